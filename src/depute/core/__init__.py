@@ -1,0 +1,1 @@
+"""The types that every layer shares, and the Protocols that join the layers."""

@@ -1,0 +1,42 @@
+"""Errors whose message is written for a person or a model: what failed, where, and what to do next."""
+
+from collections.abc import Iterable
+
+
+class DeputeError(Exception):
+    """The base of every error that depute raises on purpose."""
+
+
+class UsageError(DeputeError):
+    """A wrong option, setting or agent file. Nothing has run."""
+
+
+class ToolError(DeputeError):
+    """A tool call that failed. The message goes back to the model, and the agent goes on."""
+
+
+class ModelError(DeputeError):
+    """A request that failed for good, after any retries."""
+
+
+class ContextOverflowError(ModelError):
+    """The server refused a request as too long for the model's window."""
+
+
+class JournalError(DeputeError):
+    """The journal cannot be written or read."""
+
+
+def nearest(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str | None:
+    """The known name that is most like `name`, whatever its letter case."""
+    import difflib
+
+    by_folded = {each.casefold(): each for each in known}
+    matches = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=cutoff)
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing when no name is close."""
+    match = nearest(name, known)
+    return f" Did you mean {match!r}?" if match else ""

@@ -1,0 +1,72 @@
+"""What an agent hands back: its own words, and what the runtime saw it do."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from depute.core.model import Usage
+
+Status = Literal["completed", "partial", "failed", "cancelled"]
+Cause = Literal[
+    "max_turns",
+    "max_budget",
+    "max_tokens",
+    "timeout",
+    "loop",
+    "denied",
+    "cut_off",
+    "refusal",
+    "no_report",
+    "schema",
+    "context",
+    "model_error",
+    "journal_error",
+    "internal_error",
+    "stopped",
+]
+
+
+class Citation(Struct, frozen=True):
+    ref: str
+    verdict: Literal["verified", "unverified"]
+
+
+class CommandRecord(Struct, frozen=True):
+    command: str
+    exit: int | None
+
+
+class Denial(Struct, frozen=True):
+    tool_name: str
+    tool_use_id: str
+    tool_input: dict[str, Any]
+    reason: str
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """The result of one agent. As JSON, it is the agent's receipt."""
+
+    id: str
+    parent: str | None
+    agent: str
+    model: str
+    status: Status
+    cause: Cause | None
+    error: str | None
+    """Why the agent did not complete, for a person."""
+    text: str = field(name="report")
+    output: Any
+    """The report as data, when a schema was asked for and the report fits it."""
+    turns: int
+    usage: Usage
+    cost_usd: float | None
+    duration_ms: int
+    tokens_read: int
+    tokens_returned: int
+    citations: tuple[Citation, ...]
+    commands: tuple[CommandRecord, ...]
+    changed_files: tuple[str, ...]
+    discarded_files: tuple[str, ...]
+    denials: tuple[Denial, ...]
+    branch: str | None = None
+    journal: str

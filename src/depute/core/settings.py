@@ -1,0 +1,67 @@
+"""depute's own settings, with their defaults. `depute.settings` reads them from files."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from depute.core.model import Price
+
+Count = Annotated[int, Meta(gt=0)]
+Amount = Annotated[float, Meta(gt=0, le=1e12)]
+WireProtocol = Literal["anthropic", "chat", "responses"]
+Backend = Literal["bubblewrap", "landlock", "seatbelt", "none"]
+
+
+class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class ProviderSettings(_Table, frozen=True):
+    """A provider of the user's own, or changes to a named one."""
+
+    protocol: WireProtocol | None = None
+    base_url: str | None = None
+    key_variable: str | None = None
+    aliases: dict[str, str] = {}
+    """What `haiku`, `sonnet`, `opus`, `fable` or a Claude id means while this provider is the main one."""
+
+
+class ModelSettings(_Table, frozen=True):
+    window: Annotated[int, Meta(ge=2048)] | None = None
+    max_output: Count | None = None
+    price: Price | None = None
+
+
+class Limits(_Table, frozen=True):
+    concurrency: Count = 64
+    max_turns: Count = 200
+    max_budget_usd: Amount = 25
+    max_tokens: Count | None = None
+    unpriced_tokens: Count = 10_000_000
+    """Stands in for the budget of an agent whose model has no known price."""
+    timeout: Amount | None = None
+    output_tokens: Count = 16_000
+    repeats_before_warning: Count = 3
+    repeats_before_stop: Count = 6
+    report_repairs: Annotated[int, Meta(ge=0)] = 3
+    retry_seconds: Annotated[float, Meta(ge=0)] = 300
+    stall_seconds: Amount = 120
+
+
+class SandboxSettings(_Table, frozen=True):
+    backend: Backend | Literal["auto"] = "auto"
+    readable: tuple[str, ...] = ()
+    """Hidden paths that commands may read, such as a toolchain in the home folder."""
+    pass_env: tuple[str, ...] = ()
+    """Variables that commands get although they look like secrets. Never a provider's key."""
+
+
+class Settings(_Table, frozen=True):
+    version: Literal[1] = 1
+    model: str | None = None
+    writable: tuple[str, ...] = ()
+    """Agents whose shell may write although they have no editing tool."""
+    providers: dict[str, ProviderSettings] = {}
+    models: dict[str, ModelSettings] = {}
+    limits: Limits = Limits()
+    sandbox: SandboxSettings = SandboxSettings()

@@ -1,0 +1,36 @@
+"""What the Bash tool asks of a workspace's shell."""
+
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+
+class Command(Struct, frozen=True, kw_only=True):
+    text: str
+    timeout: float
+    output_limit: int
+    """Bytes of output to hand back. Past that, the middle is left out."""
+    network: bool = False
+    """The gate granted this command the network and the user's credentials."""
+    observes: bool = False
+    """The command is known to write nothing, so it may run beside others like it."""
+
+
+class CommandResult(Struct, frozen=True, kw_only=True):
+    exit_code: int | None
+    """None when the command was ended at its timeout."""
+    output: str
+    """Standard output and error, interleaved."""
+    full_output: Path | None = None
+    """Where the whole is kept, when `output` leaves some out."""
+    discarded: tuple[str, ...] = ()
+    """Tracked or unignored files, and refs, that a read-only command changed in its scratch layer."""
+
+
+class Shell(Protocol):
+    async def run(self, command: Command) -> CommandResult:
+        """Runs a command. Its processes end with it, or with this call's cancellation.
+
+        Raises `ToolError` when the command could not be started.
+        """

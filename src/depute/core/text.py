@@ -1,0 +1,58 @@
+"""Measuring, clipping and decoding text."""
+
+import json
+import re
+from pathlib import Path
+
+from depute.core.errors import UsageError
+
+# Prose runs to four bytes a token and code to three and a half, so three errs on the safe side.
+BYTES_PER_TOKEN = 3
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def byte_size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def estimate_tokens(text: str) -> int:
+    return -(-byte_size(text) // BYTES_PER_TOKEN)
+
+
+def well_formed(text: str) -> str:
+    """Replaces lone surrogates, which undecodable names and arguments carry and JSON cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def clip_middle(text: str, limit: int, marker: str = "\n[...]\n") -> str:
+    """Keeps both ends of `text`, within `limit` bytes, with `marker` for what is left out."""
+    if byte_size(text) <= limit:
+        return text
+    data = text.encode(errors="replace")
+    half = max(1, (limit - byte_size(marker)) // 2)
+    return data[:half].decode(errors="ignore") + marker + data[-half:].decode(errors="ignore")
+
+
+def printable(text: str) -> str:
+    """Spells out the characters that a terminal would obey."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def decode(data: bytes, errors: str = "strict") -> str:
+    """Unicode text as editors save it, with its line ends made `\\n`."""
+    return data.decode(json.detect_encoding(data), errors).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def undecodable_line(error: UnicodeDecodeError) -> int:
+    return error.object.count(b"\n", 0, error.start) + 1
+
+
+def read_user_file(path: Path) -> str:
+    """A file that the user wrote for depute, or a `UsageError` that says why it cannot be read."""
+    try:
+        return decode(path.read_bytes())
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path}:{undecodable_line(error)}: not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror}.") from None

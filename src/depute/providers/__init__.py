@@ -1,0 +1,1 @@
+"""Models: naming them, reaching them, and speaking their protocols."""

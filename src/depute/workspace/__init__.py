@@ -1,0 +1,1 @@
+"""The files and processes that an agent can reach."""
