@@ -1,0 +1,97 @@
+"""Tool names, and the `Tool(specifier)` syntax that agent files, settings and flags share."""
+
+import re
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from depute.core.errors import nearest
+
+EDITING_TOOLS = frozenset({"Write", "Edit", "NotebookEdit"})
+
+# Every name that Claude Code knows, whether or not depute provides the tool.
+KNOWN_TOOLS = (
+    *("Read", "Write", "Edit", "Bash", "Grep", "Glob", "NotebookEdit", "WebFetch", "WebSearch", "TodoWrite"),
+    *("Agent", "SendMessage", "TaskStop", "TaskOutput", "ListAgents", "Skill", "ToolSearch", "Monitor"),
+    *("TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "CronCreate", "CronDelete", "CronList", "LSP"),
+    *("EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree", "AskUserQuestion", "PowerShell"),
+    *("ListMcpResourcesTool", "ReadMcpResourceTool", "WaitForMcpServers", "Artifact", "Workflow"),
+    *("EndConversation", "PushNotification", "RemoteTrigger", "ReportFindings", "ScheduleWakeup"),
+    *("SendFeedback", "SendUserFile", "ShareOnboardingGuide", "SubagentHandback", "TeamCreate", "TeamDelete"),
+)
+_FORMER_NAMES = {
+    "Task": "Agent",
+    "MultiEdit": "Edit",
+    "LS": "Glob",
+    "NotebookRead": "Read",
+    "TodoRead": "TodoWrite",
+    "BashOutput": "TaskOutput",
+    "AgentOutputTool": "TaskOutput",
+    "KillShell": "TaskStop",
+    "KillBash": "TaskStop",
+    "SlashCommand": "Skill",
+}
+_RULE = re.compile(r"\s*([^\s()]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_SEPARATORS = frozenset(",;|[]\"'`\u2018\u2019\u201c\u201d\uff0c\u3001")
+
+
+def fold(name: str) -> str:
+    """A name without the letter case and separators that people vary."""
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+_CURRENT_NAME = {fold(name): name for name in KNOWN_TOOLS} | {
+    fold(former): current for former, current in _FORMER_NAMES.items()
+}
+
+
+class Rule(Struct, frozen=True):
+    tool: str
+    specifier: str | None = None
+
+    def __str__(self) -> str:
+        return self.tool if self.specifier is None else f"{self.tool}({self.specifier})"
+
+    def names(self, tool: str) -> bool:
+        """Whether the rule is about `tool`, by name, by pattern or by MCP server."""
+        if self.tool.startswith("mcp__") and tool.startswith(f"{self.tool}__"):
+            return True
+        return fnmatchcase(tool, self.tool)
+
+    @property
+    def is_known(self) -> bool:
+        return self.tool in KNOWN_TOOLS or self.tool.startswith("mcp__") or "*" in self.tool
+
+
+def parse_rule(text: str) -> Rule:
+    """One rule, under its tool's current name. Raises `ValueError` for anything else."""
+    match = _RULE.fullmatch(text)
+    if not match:
+        raise ValueError(f"{text!r} is not a tool name or Tool(specifier)")
+    name, specifier = match[1], (match[2] or "").strip()
+    return Rule(_CURRENT_NAME.get(fold(name), name), None if specifier in ("", "*") else specifier)
+
+
+def with_nearest_tool(rule: Rule) -> Rule:
+    """A restriction on a misspelt tool, moved to the tool that was meant."""
+    meant = None if rule.is_known else nearest(fold(rule.tool), _CURRENT_NAME, cutoff=0.74)
+    return Rule(_CURRENT_NAME[meant], rule.specifier) if meant else rule
+
+
+def split_rules(text: str) -> list[str]:
+    """The entries of a list that is separated by commas or spaces. Raises `ValueError` on a stray bracket."""
+    entries: list[str] = []
+    depth = start = 0
+    for position, char in enumerate(f"{text} "):
+        depth += (char == "(") - (char == ")")
+        if depth < 0:
+            break
+        if depth == 0 and (char.isspace() or char in _SEPARATORS):
+            entry, start = text[start:position], position + 1
+            if entry.startswith("(") and entries:
+                entries[-1] += entry
+            elif entry not in ("", "-"):
+                entries.append(entry)
+    if depth:
+        raise ValueError(f"the parentheses of {text!r} do not pair up")
+    return entries

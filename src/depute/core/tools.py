@@ -1,0 +1,69 @@
+"""What joins the loop, the tools and the gate."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from depute.core.events import Effects
+from depute.core.messages import ToolSpec
+
+
+class Reads(Struct, frozen=True):
+    path: str
+
+
+class Writes(Struct, frozen=True):
+    path: str
+
+
+class Runs(Struct, frozen=True):
+    command: str
+    network: bool = False
+
+
+class Calls(Struct, frozen=True):
+    """A function that the program itself gave the agent."""
+
+
+Access = Reads | Writes | Runs | Calls
+
+
+class Output(Struct, frozen=True):
+    text: str
+    is_error: bool = False
+    effects: Effects = Effects()
+
+
+class Allowance(Struct, frozen=True):
+    """The terms on which a call that passed the gate runs."""
+
+    output_limit: int
+    """Bytes."""
+    alone: bool
+    """No other call of this agent runs beside it."""
+
+
+class Action(Struct, frozen=True):
+    """A well-formed call that has not run yet."""
+
+    access: Access
+    subject: str
+    """What the call is about, in a few words for a person."""
+    run: Callable[[Allowance], Awaitable[Output]]
+
+
+class Tool(Protocol):
+    @property
+    def spec(self) -> ToolSpec: ...
+
+    def prepare(self, arguments: dict[str, Any]) -> Action:
+        """Raises `ToolError` when the arguments are wrong."""
+
+
+class Gate(Protocol):
+    async def refusal(self, tool: str, arguments: dict[str, Any], access: Access) -> str | None:
+        """Why the call may not run, or None when it may."""
+
+    def changes_nothing(self, access: Access) -> bool:
+        """Whether the call is known to leave everything as it was, and so can run beside others."""

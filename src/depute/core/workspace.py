@@ -1,0 +1,70 @@
+"""What tools ask of a workspace. They reach files and processes in no other way."""
+
+from pathlib import Path
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from depute.core.shell import Shell
+
+
+class Page(Struct, frozen=True):
+    """Consecutive lines of a text file."""
+
+    lines: list[str]
+    more: bool
+    lines_before: int
+    undecodable: bool
+
+
+class Search(Struct, frozen=True, kw_only=True):
+    mode: Literal["files", "files_with_matches", "count", "content"]
+    path: str = "."
+    pattern: str = ""
+    globs: tuple[str, ...] = ()
+    file_type: str | None = None
+    before: int = 0
+    after: int = 0
+    ignore_case: bool = False
+    only_matching: bool = False
+    multiline: bool = False
+    include_ignored: bool = False
+
+
+class Hit(Struct, frozen=True, order=True):
+    path: str
+    number: int = 0
+    """The line's number, or in `count` mode the number of matching lines."""
+    text: str = ""
+    is_context: bool = False
+
+
+class Hits(Struct, frozen=True):
+    found: list[Hit]
+    """By path and line; in `files` mode, the newest first."""
+    complete: bool
+
+
+class Files(Protocol):
+    """Paths are as the model wrote them. Each method raises `ToolError` with advice for it."""
+
+    async def read(self, path: str, *, first_line: int, max_lines: int, max_bytes: int) -> Page: ...
+
+    async def write(self, path: str, content: str) -> str:
+        """Returns the name of the file that changed."""
+
+    async def replace(self, path: str, old: str, new: str, *, everywhere: bool) -> str:
+        """Returns the name of the file that changed."""
+
+
+class Workspace(Protocol):
+    @property
+    def files(self) -> Files: ...
+
+    @property
+    def shell(self) -> Shell: ...
+
+    async def search(self, search: Search) -> Hits: ...
+
+    async def keep(self, text: str) -> Path:
+        """Stores text that is too long for a conversation, where the agent can read it."""

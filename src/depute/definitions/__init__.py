@@ -1,0 +1,1 @@
+"""Finding agent files, and reading what their authors meant."""

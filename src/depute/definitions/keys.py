@@ -1,0 +1,50 @@
+"""Which field a frontmatter key means, however it is spelt."""
+
+import re
+from functools import lru_cache
+
+from depute.core.errors import nearest
+from depute.core.rules import fold
+
+RESTRICTIONS = (
+    *("tools", "disallowedTools", "readOnly", "permissionMode", "isolation"),
+    *("maxTurns", "maxBudgetUsd", "maxReportTokens", "timeout", "outputSchema"),
+)
+"""Ignoring one of these would let an agent do more than its author allowed."""
+PROSE = ("description", "initialPrompt")
+FIELDS = (
+    *RESTRICTIONS,
+    *PROSE,
+    *("name", "model", "effort", "color", "network", "background", "omitClaudeMd", "autoCompactWindow"),
+    *("skills", "mcpServers", "hooks", "memory", "experimental"),
+)
+
+_BY_FOLDED = {fold(field): field for field in FIELDS}
+_MISSPELLABLE = {fold(field): field for field in RESTRICTIONS} | {
+    "allowedtools": "tools",
+    "maxbudget": "maxBudgetUsd",
+    "timeoutseconds": "timeout",
+}
+_DENYING = re.compile(r"^(dis|un|no)|den[yi]|block|forbid|exclu|bann?ed|prohib|disal|disab")
+_ALLOWING = re.compile(r"allow|permit|enable|available|only|whitelist|^tools?(list|set|access)?$")
+
+
+@lru_cache(maxsize=1024)
+def field_for(key: str) -> str | None:
+    """The field that `key` names. Only restrictions are matched loosely."""
+    folded = fold(key)
+    if folded in _BY_FOLDED:
+        return _BY_FOLDED[folded]
+    # "unallowedTools" is closest in spelling to the list that means its opposite.
+    if "tool" in folded and _DENYING.search(folded):
+        return "disallowedTools"
+    if "tool" in folded and _ALLOWING.search(folded):
+        return "tools"
+    meant = nearest(folded, _MISSPELLABLE, cutoff=0.8)
+    return _MISSPELLABLE[meant] if meant and abs(len(meant) - len(folded)) <= 2 else None
+
+
+def is_ambiguous(key: str) -> bool:
+    """Whether `key` restricts tools without saying which way, as `restrictedTools` does."""
+    folded = fold(key)
+    return "tool" in folded and ("restrict" in folded or "limit" in folded)
