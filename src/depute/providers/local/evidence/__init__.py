@@ -1,0 +1,56 @@
+"""Looks things up before the model is asked, since a small model seldom recovers from a bad first call.
+
+The look-ups are ordinary tool calls, which pass the gate and land in the journal. Nothing is remembered
+between requests: the plan is played again against the conversation, so it also works on a resumed one.
+"""
+
+import json
+from dataclasses import dataclass
+
+from depute.core.messages import Message, Text, ToolCall, ToolResult
+from depute.core.text import estimate_tokens
+from depute.providers.local.evidence.clues import Clues
+from depute.providers.local.evidence.plan import Findings, investigate
+
+
+@dataclass(frozen=True)
+class Evidence:
+    next_calls: tuple[ToolCall, ...]
+    """What to ask for now. Empty once the look-ups are over."""
+    findings: Findings
+    rest: tuple[Message, ...]
+    """The conversation with the look-ups taken out: only the findings are shown."""
+
+
+def gather(messages: tuple[Message, ...], tools: frozenset[str], room: int) -> Evidence:
+    """`tools` names those of depute's own that the agent has. Look-ups stop once they fill `room` tokens."""
+    opening, *later = messages
+    texts = [block.text for block in opening.blocks if isinstance(block, Text)]
+    plan = investigate(Clues.of(texts[-1] if texts else ""), tools)
+    remarks: list[Text] = []  # what the runtime said along with the results
+    try:
+        steps = next(plan)
+        while True:
+            calls = tuple(
+                ToolCall(
+                    f"lookup_{len(messages) - len(later)}_{index}", step.tool, json.dumps(step.arguments)
+                )
+                for index, step in enumerate(steps)
+            )
+            if not later and room > 0:
+                return Evidence(calls, Findings(), messages)
+            if len(later) < 2 or later[0].blocks != calls:
+                # Out of room or turns, or another model made this history: conclude from what there is.
+                steps = plan.send([ToolResult(call.id, "", is_error=True) for call in calls])
+                continue
+            _, answer, *later = later
+            results = {block.call_id: block for block in answer.blocks if isinstance(block, ToolResult)}
+            room -= sum(estimate_tokens(result.content) for result in results.values())
+            remarks += [block for block in answer.blocks if isinstance(block, Text)]
+            steps = plan.send([results[call.id] for call in calls])
+    except StopIteration as end:
+        findings: Findings = end.value
+    shown = [Text(findings.text)] if findings.text else []
+    # A small model attends best to what it read last, so the task follows the findings.
+    blocks = (*opening.blocks[:-1], *shown, *opening.blocks[-1:], *remarks)
+    return Evidence((), findings, (Message("user", blocks), *later))

@@ -1,0 +1,92 @@
+"""What a task's own words say about where to look."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from depute.providers.local.evidence import words
+from depute.providers.local.evidence.source import FILE_SUFFIXES
+
+Want = Literal["definition", "value", "uses", "behaviour"]
+
+# Whatever follows is more likely pasted material than the request.
+_CHARACTERS_READ = 500
+_MOST_FILES = 2
+_MOST_NAMES = 3
+_MOST_KEYWORDS = 6
+
+_URL = re.compile(r"\w+://\S+")
+_FILE = re.compile(rf"(?<![\w./~-])([\w./~-]*\w\.(?:{'|'.join(FILE_SUFFIXES)}))(?::(\d+))?(?![\w(/]|\.\w)")
+_NAME = re.compile(r"(?<![\w'])(`?)([A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w+)*)(`|\(\))?")
+_CODE_LIKE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\.|::")
+_CHANGES = re.compile(r"\b(diff|uncommitted|unstaged|staged|(my|the|these|current|recent) changes)\b", re.I)
+_ORDER = re.compile(
+    r"\W*(please\s+|(can|could|would) you\s+)*(add|change|create|delete|edit|fix|implement|make|move|refactor"
+    r"|remove|rename|replace|review|run|set|update|write)\b",
+    re.I,
+)
+_QUESTION = re.compile(
+    r"\?|^\W*(please\s+)?(where|which|what|who|how|find|locate|show|list|name|search|point|tell|explain)\b",
+    re.I,
+)
+_WANTS: dict[Want, str] = {
+    "uses": r"\b(call(s|ed|ers?)|call sites?|invok\w+|use[sd]|usages?|referenc\w+|rais(es|ed)|throw[sn]"
+    r"|instantiat\w+|creat(es|ed)|construct(s|ed))\b",
+    "value": r"\b(values?|defaults?|constant|set|limit|number|how (many|much|long|big|large|often))\b",
+    "behaviour": r"\b(how|why|explain|describe|do|return\w*)\b",
+}
+# Words that shape a question without being part of what it is about.
+_FILLER = frozenset(
+    """
+    a about according after all an and any are as at be been before by can class code codebase constant
+    could declared defined defines definition did do does each exactly file find for from function get gets
+    give happen has have how i if implementation implemented in into is it its line live lives locate
+    located location many may me means method module much must my need no not of on one or our out outside
+    please point project repo repository s set should show so source tell than that the their them then
+    there these this to until us value variable was we what when where which who whose why will with would
+    you call calls called caller callers use uses used
+    """.split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Clues:
+    files: dict[str, int]
+    """Each path that the task names, with the line that it names or 1."""
+    names: tuple[str, ...]
+    keywords: tuple[str, ...]
+    """The stems of the other words that matter."""
+    want: Want | None
+    """None when the task is not a question about code."""
+    is_about_changes: bool
+
+    @classmethod
+    def of(cls, task: str) -> Self:
+        text = _URL.sub(" ", task[:_CHARACTERS_READ])
+        files = {path: int(line or 1) for path, line in _FILE.findall(text)[:_MOST_FILES]}
+        prose = _FILE.sub(" ", text)
+        names, others = [], []
+        for opening, word, closing in _NAME.findall(prose):
+            if (opening and closing) or closing == "()" or _CODE_LIKE.search(word):
+                *owners, name = re.split(r"\.|::", word)
+                names.append(name)
+                others += words.split(" ".join(owners))
+            else:
+                others += [each for each in words.split(word) if each not in _FILLER and len(each) > 1]
+        return cls(
+            files,
+            tuple(dict.fromkeys(names))[:_MOST_NAMES],
+            tuple(dict.fromkeys(map(words.stem, others)))[:_MOST_KEYWORDS],
+            _want(prose, has_one_subject=bool(names) or len(others) == 1),
+            bool(_CHANGES.search(prose)) and not _QUESTION.match(prose),
+        )
+
+
+def _want(prose: str, *, has_one_subject: bool) -> Want | None:
+    if _ORDER.match(prose) or not (_QUESTION.search(prose) or re.search(r"\b(where|line)\b", prose, re.I)):
+        return None
+    for want, pattern in _WANTS.items():
+        # "Which function raises Timeout?" asks for uses. "Which function raises the limit?" describes one.
+        if re.search(pattern, prose, re.I) and (want != "uses" or has_one_subject):
+            return want
+    return "definition"

@@ -1,0 +1,55 @@
+"""Orders the lines that searches found by how well each answers the task."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+
+from depute.providers.local.evidence import words
+from depute.providers.local.evidence.clues import Clues
+from depute.providers.local.evidence.source import Line
+
+_LITERAL = re.compile(r"=\s*(-?\d|[bru]?[\"']|true\b|false\b)", re.I)
+_NUMBER = re.compile(r"=\s*-?\d")
+
+
+class Ranker:
+    def __init__(self, clues: Clues, found: Iterable[Line]) -> None:
+        self._clues = clues
+        names = [words.split(name) for name in {line.defines or "" for line in found}]
+        # A keyword that many names contain says less about any of them.
+        self._weights = {
+            keyword: 1 + 1 / math.log(math.e + sum(words.mentions(name, keyword) for name in names))
+            for keyword in clues.keywords
+        }
+
+    def best(self, lines: Iterable[Line], count: int, scopes: Mapping[Line, Line]) -> list[Line]:
+        """Up to `count` lines, best first, without those far behind the best."""
+        scores = {line: self._score(line, scopes.get(line)) for line in lines}
+        ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:count]
+        return [line for line in ranked if scores[line] >= scores[ranked[0]] - 2]
+
+    def _score(self, line: Line, scope: Line | None) -> float:
+        score = self._relevance(line, scope) - 4 * line.is_aside
+        score += 3 * any(line.path.endswith(file) for file in self._clues.files)
+        if self._clues.want == "uses":
+            return score + 3 * any(re.search(rf"\b{name}\(", line.text) for name in self._clues.names)
+        if not line.defines:
+            return score
+        is_local = not line.opens_scope and line.indent > 0 and not (scope and scope.opens_type)
+        if self._clues.want == "value":
+            literal = bool(_LITERAL.search(line.text)) + 0.5 * bool(_NUMBER.search(line.text))
+            return score + 1.5 * literal + 0.5 * line.defines.isupper() - is_local
+        return score + line.opens_scope - 1.5 * is_local
+
+    def _relevance(self, line: Line, scope: Line | None) -> float:
+        name = words.split(line.defines or "")
+        text = words.split(line.text)
+        around = words.split(f"{line.path} {scope.defines if scope else ''}")
+        score = 0.0
+        for keyword, weight in self._weights.items():
+            shares = ((name, 1.0), (text, 0.3 if line.defines else 0.7), (around, 0.4))
+            score += weight * max(share * words.mentions(where, keyword) for where, share in shares)
+        if self._clues.names:
+            return score
+        unasked = [word for word in name if not any(words.mentions([word], each) for each in self._weights)]
+        return score - 0.4 * len(unasked)

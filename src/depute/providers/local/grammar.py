@@ -1,0 +1,70 @@
+"""The grammar that keeps a reply well formed, in the notation of llguidance, which the engine includes."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from depute.providers.local.prompt import CALL_END, CALL_START, call_head
+from depute.providers.local.toolbox import Tool
+
+_MOST_CALLS = 4
+_JSON_STYLE = {
+    "whitespace_flexible": False,  # or a small model can pad for ever
+    "item_separator": ", ",
+    "key_separator": ": ",
+    "lenient": True,  # a keyword that cannot be enforced is left to the runtime's validation
+    "coerce_one_of": True,
+}
+_ANY_TEXT = r"(.|\n)*"
+
+
+def reply_grammar(tools: list[Tool], output_schema: dict[str, Any] | None, places: Sequence[str] = ()) -> str:
+    """Allows calls of `tools`, or an answer: JSON that fits the schema, or text that opens with a place."""
+    if output_schema is not None:
+        answer = _json(output_schema)
+    elif places:
+        answer = f"({_either(json.dumps(f'`{place}`') for place in places)}) /{_ANY_TEXT}/"
+    else:
+        answer = f"/{_ANY_TEXT}/"
+    rules = [f"start: {'answer | calls' if tools else 'answer'}", f"answer: {answer}"]
+    if tools:
+        rules += _call_rules(tools, amid_text=output_schema is None and not places)
+    return "\n".join(["%llguidance {}", *rules])
+
+
+def _call_rules(tools: list[Tool], *, amid_text: bool) -> Iterator[str]:
+    # A lazy rule wins as soon as it matches, so what looks like the start of a call has to become one.
+    marker = rf"/({_ANY_TEXT}\n)?{CALL_START}/" if amid_text else f'"{CALL_START}"'
+    yield f"marker[lazy]: {marker}"
+    yield rf'calls: marker marked ("\n{CALL_START}" marked){{0,{_MOST_CALLS - 1}}}' + " | call" * amid_text
+    yield rf'marked: "\n" call "\n{CALL_END}"'
+    yield f"call: {_either(f'head_{index} arguments_{index}' for index in range(len(tools)))}"
+    for index, tool in enumerate(tools):
+        yield f"head_{index}[lazy]: {json.dumps(call_head(tool.name))}"
+        yield f'arguments_{index}: {_json({"type": "object", **tool.schema})} "}}"'
+
+
+def _either(alternatives: Iterable[str]) -> str:
+    return " | ".join(alternatives)
+
+
+def _json(schema: dict[str, Any]) -> str:
+    return f"%json {json.dumps(_closed(schema) | {'x-guidance': _JSON_STYLE})}"
+
+
+def _closed(schema: Any) -> Any:
+    """Forbids the properties that a schema merely tolerates, since a small model invents them without end."""
+    if not isinstance(schema, dict) or "allOf" in schema:
+        return schema
+    closed = dict(schema)
+    for keyword in closed.keys() & {"properties", "$defs", "definitions"}:
+        closed[keyword] = {name: _closed(inner) for name, inner in closed[keyword].items()}
+    if "items" in closed:
+        closed["items"] = _closed(closed["items"])
+    if re.search(r"\(\?<?[=!]", str(closed.get("pattern"))):
+        del closed["pattern"]  # a look-around would void the whole grammar
+    is_whole = closed.keys().isdisjoint({"anyOf", "oneOf", "$ref", "minProperties"})
+    if is_whole and "properties" in closed and set(closed.get("required", ())) <= closed["properties"].keys():
+        closed.setdefault("additionalProperties", False)
+    return closed

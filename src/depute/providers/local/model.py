@@ -1,0 +1,143 @@
+"""The embedded model behind the ordinary provider interface."""
+
+import asyncio
+from collections.abc import Mapping
+from itertools import takewhile
+from pathlib import Path
+from typing import Self
+
+from depute.core.errors import ContextOverflowError
+from depute.core.events import Progress
+from depute.core.messages import ReplyBlock, Text
+from depute.core.model import FREE, ModelInfo, Reply, Request, Stop, Usage, Watcher
+from depute.core.settings import ModelSettings
+from depute.core.text import estimate_tokens
+from depute.providers.local import prompt
+from depute.providers.local.child import OnProgress
+from depute.providers.local.engine import Completion, Engine
+from depute.providers.local.evidence import Evidence, gather
+from depute.providers.local.grammar import reply_grammar
+from depute.providers.local.primer import Primer
+from depute.providers.local.reply import ReplyReader, is_repeat
+from depute.providers.local.store import locate
+from depute.providers.local.template import Markup, Template, Turn
+from depute.providers.local.toolbox import Tool, present
+
+_WINDOW = 16_384
+_MAX_OUTPUT = 2_048
+_RESULT_TOKENS = 1_500
+_LEAST_OUTPUT = 16
+
+
+class LocalModel:
+    def __init__(self, info: ModelInfo, engine: Engine, template: Template, primer: Primer) -> None:
+        self._info = info
+        self._engine = engine
+        self._template = template
+        self._primer = primer
+        self._turn = asyncio.Lock()
+
+    @classmethod
+    async def open(
+        cls,
+        name: str | None,
+        cache: Path,
+        settings: ModelSettings,
+        environ: Mapping[str, str],
+        progress: OnProgress,
+    ) -> Self:
+        file = await locate(name, cache, environ, progress)
+        label = f"local:{name}" if name else "local"
+        progress(Progress(f"Loading {label}"))
+        states = cache / "prompts"
+        engine = await Engine.start(
+            file, window=settings.window or _WINDOW, states=states, environ=environ, progress=progress
+        )
+        try:
+            properties = await engine.properties()
+        except BaseException:
+            await engine.stop()
+            raise
+        window = properties["default_generation_settings"][
+            "n_ctx"
+        ]  # never more than the model was trained for
+        info = ModelInfo(
+            name=label,
+            window=window,
+            max_output=settings.max_output or min(_MAX_OUTPUT, window // 4),
+            price=FREE,
+            result_tokens=min(_RESULT_TOKENS, window // 8),
+        )
+        template = Template(engine, properties["chat_template"], properties["bos_token"])
+        return cls(info, engine, template, Primer(engine, states, file))
+
+    @property
+    def info(self) -> ModelInfo:
+        return self._info
+
+    async def aclose(self) -> None:
+        await self._engine.stop()
+
+    async def complete(self, request: Request, watcher: Watcher) -> Reply:
+        tools = [present(spec) for spec in request.tools]
+        known = frozenset(tool.name for tool in tools if tool.is_ours)
+        # The runtime counts look-ups at their full size, and they must not bring on a compaction.
+        room = (self._info.window - estimate_tokens(request.system)) // 3 if request.may_call_tools else 0
+        evidence = await asyncio.to_thread(gather, request.messages, known, room)
+        if evidence.next_calls:
+            return Reply(evidence.next_calls, usage=Usage())
+
+        system = prompt.system_turn(request.system, tools)
+        tokens = await self._template.tokens([system, *(prompt.turn(each, tools) for each in evidence.rest)])
+        if len(tokens) + _LEAST_OUTPUT > self._info.window:
+            raise ContextOverflowError(
+                f"The prompt has {len(tokens):,} tokens, and the window of {self._info.name} holds "
+                f"{self._info.window:,}. Shorten it, or raise the model's `window` in the settings."
+            )
+        preamble = _common_start(tokens, await self._template.tokens([system, Turn("user", [Markup("?")])]))
+        async with self._turn:
+            watcher.began()
+            just_read = await self._primer.prime(prompt.signatures(tools), request.system, preamble)
+            callable_tools = tools if request.may_call_tools else []
+            return await self._generate(request, evidence, tokens, callable_tools, watcher, just_read)
+
+    async def _generate(
+        self,
+        request: Request,
+        evidence: Evidence,
+        tokens: list[int],
+        tools: list[Tool],
+        watcher: Watcher,
+        just_read: int,
+    ) -> Reply:
+        """Asks again without a tool whenever the model only repeats itself with it."""
+        room = self._info.window - len(tokens)
+        limit = min(request.max_output, self._info.max_output, room)
+        places = evidence.findings.places if len(evidence.rest) == 1 else ()
+        said = ""  # the watcher has seen the text of every attempt, so all of it stays in the reply
+        attempts: list[Completion] = []
+        while True:
+            reader = ReplyReader(tools, watcher.text)
+            grammar = reply_grammar(tools, request.output_schema, places)
+            attempts.append(
+                await self._engine.complete(tokens, grammar=grammar, limit=limit, on_text=reader.feed)
+            )
+            text, calls = reader.finish()
+            said += text
+            new_calls = [call for call in calls if not is_repeat(call, evidence.rest)]
+            others = [tool for tool in tools if tool.name not in {call.name for call in calls}]
+            if new_calls or others == tools:
+                break
+            tools = others
+
+        reused = max(0, attempts[0].tokens_reused - just_read)
+        usage = Usage(len(tokens) - reused, sum(attempt.tokens_written for attempt in attempts), reused)
+        blocks: list[ReplyBlock] = [Text(said)] if said.strip() else []
+        out_of_tokens: Stop = "window_full" if limit == room else "cut_off"
+        return Reply((*blocks, *new_calls), out_of_tokens if attempts[-1].is_cut_off else "done", usage)
+
+
+def _common_start(first: list[int], second: list[int]) -> list[int]:
+    return [
+        token for token, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))
+    ]
