@@ -1,0 +1,35 @@
+"""What the runtime tells an agent's shell."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from depute.core.settings import SandboxSettings
+
+
+class Confinement(Struct, frozen=True, kw_only=True):
+    root: Path
+    """The project: the repository's root, else the working folder."""
+    cwd: Path
+    extra_dirs: tuple[Path, ...]
+    """Treated like the project."""
+    read_only: bool
+    tmp: Path
+    """The agent's `$TMPDIR`, which its file tools see too. The shell creates and removes it."""
+    outputs: Path
+    """Where whole outputs are kept. Commands may read it."""
+    private: tuple[Path, ...]
+    """depute's own folders, hidden from every command."""
+    denied: Callable[[], Sequence[Path]]
+    """Finds the paths to hide from every command. It blocks."""
+    unwritable: Callable[[], Sequence[Path]]
+    """Finds the paths that a writer's command may read and not change. It blocks."""
+    key_variables: frozenset[str]
+    """The variables that hold providers' keys, which no command gets."""
+    environ: Mapping[str, str]
+    settings: SandboxSettings
+
+    def create_folders(self) -> None:
+        for folder in (self.tmp, self.outputs):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)

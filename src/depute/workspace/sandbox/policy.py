@@ -1,0 +1,167 @@
+"""Deciding what a command may reach. Nothing here touches the disk or knows a back end."""
+
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
+from pathlib import Path
+
+from msgspec import Struct
+
+from depute.workspace.sandbox.confinement import Confinement
+from depute.workspace.sandbox.environment import without_secrets
+from depute.workspace.sandbox.folders import AgentFolders
+from depute.workspace.sandbox.surroundings import Surroundings
+
+EVERYTHING = Path("/")
+
+# These would lead tools from the throwaway home back to the hidden one.
+_HOME_VARIABLES = (
+    "GIT_CONFIG_GLOBAL",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_RUNTIME_DIR",
+    "XDG_STATE_HOME",
+)
+
+
+class Access(Enum):
+    HIDDEN = auto()
+    READ = auto()
+    SCRATCH = auto()
+    """Writes go to a layer over the real files."""
+    WRITE = auto()
+
+
+Rules = dict[Path, Access]
+
+
+class StandInIndex(Struct, frozen=True):
+    """A copy of git's index for a command to use in place of the real one."""
+
+    real: Path
+    copy: Path
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """What differs between one agent's commands."""
+
+    network: bool = False
+    scratch_layer: bool = False
+    denied: tuple[Path, ...] = ()
+    unwritable: tuple[Path, ...] = ()
+    index: StandInIndex | None = None
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    rules: Rules
+    """Parents come first, and a rule holds beneath its path until a deeper one takes over."""
+    network: bool
+    """The network, and with it the sockets of outside programs."""
+    ordinary: bool
+    """The user's ordinary shell: nothing is confined but what `rules` take away."""
+    cwd: Path
+    environ: Mapping[str, str]
+    projects: tuple[Path, ...]
+    private: tuple[Path, ...]
+    links: Mapping[Path, Path]
+    """Links inside hidden folders that commands must still be able to follow."""
+    index: StandInIndex | None
+
+    def access(self, path: Path) -> Access:
+        return _access(self.rules, path)
+
+    def paths(self, *wanted: Access) -> list[Path]:
+        return [path for path, access in self.rules.items() if access in wanted]
+
+    def pinned(self) -> list[Path]:
+        """Writable folders that must keep their names, or a guarded path inside would slip its rule."""
+        above = {parent for path in self.paths(Access.HIDDEN, Access.READ) for parent in path.parents}
+        return sorted(folder for folder in above - self.rules.keys() if self.access(folder) is Access.WRITE)
+
+    def environ_naming_index(self) -> dict[str, str]:
+        """For the back ends that cannot mount the stand-in index over the real one."""
+        return {**self.environ, **({"GIT_INDEX_FILE": str(self.index.copy)} if self.index else {})}
+
+
+def decide(confinement: Confinement, around: Surroundings, folders: AgentFolders, request: Request) -> Policy:
+    ordinary = request.network and not confinement.read_only
+    rules = {EVERYTHING: Access.WRITE} if ordinary else _outside(around, folders, network=request.network)
+    _cap(rules, around.private, Access.HIDDEN)
+
+    scratch_or_read = Access.SCRATCH if request.scratch_layer else Access.READ
+    rules |= dict.fromkeys(around.projects, scratch_or_read if confinement.read_only else Access.WRITE)
+    if not ordinary:
+        # Under bubblewrap the launcher starts inside the sandbox, so no command may alter what it runs on.
+        rules |= dict.fromkeys(around.interpreter, Access.READ)
+    if not (ordinary or confinement.read_only):
+        _cap(rules, [*request.unwritable, *around.git_controls], Access.READ)
+    _cap(rules, request.denied, Access.HIDDEN)
+
+    rules |= {around.outputs: Access.READ, around.tmp: Access.WRITE, folders.home: Access.WRITE}
+    if request.index:
+        rules[request.index.copy] = Access.READ
+    return Policy(
+        rules=_simplified(rules, keep=around.projects),
+        network=request.network,
+        ordinary=ordinary,
+        cwd=around.cwd,
+        environ=_environ(confinement, around, folders, network=request.network),
+        projects=around.projects,
+        private=around.private,
+        links={link: to for link, to in around.links.items() if _access(rules, link) is Access.HIDDEN},
+        index=request.index,
+    )
+
+
+def _outside(around: Surroundings, folders: AgentFolders, *, network: bool) -> Rules:
+    """The rules for what is not the project."""
+
+    def beside_projects(paths: Iterable[Path]) -> list[Path]:
+        return [path for path in paths if not any(map(path.is_relative_to, around.projects))]
+
+    rules = {EVERYTHING: Access.READ} | dict.fromkeys([*around.shared_tmp, folders.top], Access.HIDDEN)
+    rules |= dict.fromkeys(beside_projects(around.toolchains), Access.READ)
+    if network:
+        rules |= dict.fromkeys(beside_projects([*around.personal, *around.credential_sockets]), Access.READ)
+    else:
+        rules |= dict.fromkeys([*around.personal, *around.credentials], Access.HIDDEN)
+    for path in around.readable:
+        if path in rules or beside_projects([path]):
+            rules[path] = Access.READ
+    return rules
+
+
+def _environ(
+    confinement: Confinement, around: Surroundings, folders: AgentFolders, *, network: bool
+) -> dict[str, str]:
+    environ = without_secrets(confinement, keep_credentials=network) | {"TMPDIR": str(around.tmp)}
+    if not network:
+        kept = {name: value for name, value in environ.items() if name not in _HOME_VARIABLES}
+        return kept | {"HOME": str(folders.home)}
+    if confinement.read_only:
+        return environ | {"XDG_CACHE_HOME": str(folders.home / ".cache")}
+    return environ
+
+
+def _access(rules: Rules, path: Path) -> Access:
+    while path not in rules:
+        path = path.parent
+    return rules[path]
+
+
+def _cap(rules: Rules, paths: Iterable[Path], most: Access) -> None:
+    """Takes away whatever exceeds `most` at and beneath each of `paths`."""
+    capped = set(paths)
+    beneath = [path for path in rules if not capped.isdisjoint(path.parents)] if capped else []
+    for path in (*beneath, *capped):
+        if _access(rules, path).value > most.value:
+            rules[path] = most
+
+
+def _simplified(rules: Rules, keep: tuple[Path, ...]) -> Rules:
+    """In order, and without the rules that repeat the one above them, since each costs a mount."""
+    simple: Rules = {}
+    for path in sorted(rules, key=lambda path: path.parts):
+        if path == EVERYTHING or path in keep or rules[path] is not _access(simple, path):
+            simple[path] = rules[path]
+    return simple

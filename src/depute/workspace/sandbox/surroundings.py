@@ -1,0 +1,185 @@
+"""Looks at the disk, once for each agent, for the facts that its policies rest on."""
+
+import os
+import pwd
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from depute.workspace.git import Git, common_dir, git_dir
+from depute.workspace.sandbox.confinement import Confinement
+
+# Under the home folder.
+_TOOLCHAINS = """
+    .asdf .bun .cabal/bin .cabal/store .cargo .conda/envs .deno .dotnet .elan .fnm .gem .ghcup .goenv
+    .jenv .linuxbrew .local/lib .local/pipx .m2/repository .nix-profile .nodenv .npm-global .nuget/packages
+    .nvm .opam .pixi .pub-cache .pyenv .rbenv .rustup .rvm .rye .sdkman .virtualenvs .volta
+    .local/share/fnm .local/share/mise .local/share/pipx .local/share/pnpm .local/share/uv/python
+    .local/share/uv/tools .local/share/virtualenvs .cache/ms-playwright .cache/pypoetry/virtualenvs
+    .config/git/attributes .config/git/ignore .tool-versions Library/Python
+    anaconda3 go/bin go/pkg/mod mambaforge micromamba miniconda3 miniforge3
+"""
+_CREDENTIALS = """
+    .aws .azure .claude/.credentials.json .claude.json .config/gcloud .config/gh .docker .git-credentials
+    .gnupg .kube .netrc .npmrc .pgpass .pypirc .ssh
+"""
+# Under a toolchain.
+_TOOLCHAIN_CREDENTIALS = ".condarc credentials credentials.json credentials.toml etc/npmrc"
+_TOOLCHAIN_VARIABLES = """
+    ASDF_DATA_DIR CARGO_HOME CONDA_PREFIX GOMODCACHE GOROOT JAVA_HOME NVM_DIR PYENV_ROOT RUSTUP_HOME
+    VIRTUAL_ENV
+"""
+_GIT_SETTINGS = """
+    core.attributesfile core.autocrlf core.eol core.excludesfile filter.lfs.clean filter.lfs.process
+    filter.lfs.smudge init.defaultbranch safe.directory user.email user.name
+"""
+# Service accounts have homes such as these, and nothing runs with them hidden.
+_SYSTEM_FOLDERS = frozenset(map(Path, ("/", "/bin", "/sbin", "/usr", "/usr/bin", "/usr/sbin", "/dev/null")))
+
+
+class Surroundings(Struct, frozen=True, kw_only=True):
+    """Every path here exists and is free of links."""
+
+    root: Path
+    cwd: Path
+    projects: tuple[Path, ...]
+    """The root, the extra folders, and git's folders where they lie outside the root."""
+    git: Git
+    git_dirs: tuple[Path, ...] = ()
+    """The work tree's own git folder, then the one that it shares, if that is another."""
+    git_controls: tuple[Path, ...] = ()
+    """The files that choose what the user's own git will execute."""
+    git_settings: tuple[tuple[str, str], ...] = ()
+    tmp: Path
+    outputs: Path
+    private: tuple[Path, ...] = ()
+    shared_tmp: tuple[Path, ...] = ()
+    """Where other programs keep temporary files."""
+    personal: tuple[Path, ...] = ()
+    """Home folders, and those where services keep their sockets and secrets."""
+    credentials: tuple[Path, ...] = ()
+    credential_sockets: tuple[Path, ...] = ()
+    toolchains: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    """What the user's settings show."""
+    interpreter: tuple[Path, ...] = ()
+    """What the launcher runs on."""
+    links: Mapping[Path, Path] = {}
+    """The links on the way to toolchains and projects, with their targets."""
+    home_links: Mapping[Path, Path] = {}
+    """What commands may see of the home folder, by its name in there."""
+
+    def name_of(self, path: Path) -> str:
+        """A file by its path from the root, and a ref as git names it."""
+        for folder in self.git_dirs:
+            if path == folder / "HEAD" or path.is_relative_to(folder / "refs"):
+                return str(path.relative_to(folder))
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+def existing(paths: Iterable[Path | str]) -> tuple[Path, ...]:
+    """The real places of those absolute paths that exist, once each."""
+    found = (path for path in paths if os.path.isabs(path) and os.path.exists(path))
+    return tuple(dict.fromkeys(Path(os.path.realpath(path)) for path in found))
+
+
+def survey(confinement: Confinement) -> Surroundings:
+    environ = confinement.environ
+    root = confinement.root.resolve(strict=True)
+    homes = _homes(environ)
+    git = Git(root, environ)
+    git_dirs = existing([own, common_dir(own)]) if (own := git_dir(root)) else ()
+    git_settings = tuple(setting for setting in git.user_settings() if setting[0] in _GIT_SETTINGS.split())
+    git_files = [_expand(value, homes, root) for name, value in git_settings if name.endswith("file")]
+    toolchains = _installations(_toolchains(homes, environ), homes)
+    toolchains += filter(os.path.isfile, git_files)
+    readable = [_expand(entry, homes, root) for entry in confinement.settings.readable]
+    named = [confinement.root, *confinement.extra_dirs, *toolchains, *readable]
+    beside = existing([*confinement.extra_dirs, *git_dirs[-1:]])
+    return Surroundings(
+        root=root,
+        cwd=confinement.cwd.resolve(),
+        projects=(root, *(folder for folder in beside if not folder.is_relative_to(root))),
+        git=git,
+        git_dirs=git_dirs,
+        git_controls=existing(_git_controls(root, git_dirs)),
+        git_settings=git_settings,
+        tmp=confinement.tmp.resolve(),
+        outputs=confinement.outputs.resolve(),
+        private=_private(confinement),
+        shared_tmp=existing(["/tmp", "/var/tmp", environ.get("TMPDIR", "")]),
+        personal=existing([*homes, "/run"]),
+        credentials=existing([*_within(homes, _CREDENTIALS), *_within(toolchains, _TOOLCHAIN_CREDENTIALS)]),
+        credential_sockets=existing([environ.get("SSH_AUTH_SOCK", "")]),
+        toolchains=existing(toolchains),
+        readable=existing(readable),
+        interpreter=existing(_installations([Path(sys.base_prefix)], homes)),
+        links=dict(link for path in [*named, *homes] for link in _links_along(path)),
+        home_links=_home_links(named, homes),
+    )
+
+
+def _homes(environ: Mapping[str, str]) -> list[Path]:
+    homes = [Path(environ.get("HOME", "/"))]
+    with suppress(KeyError):
+        homes.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
+    return [home for home in dict.fromkeys(homes) if home.is_absolute() and home not in _SYSTEM_FOLDERS]
+
+
+def _private(confinement: Confinement) -> tuple[Path, ...]:
+    """A folder that is missing cannot be hidden, and a writer could make it and put settings there."""
+    if not confinement.read_only:
+        for folder in confinement.private:
+            with suppress(OSError):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return existing(confinement.private)
+
+
+def _toolchains(homes: list[Path], environ: Mapping[str, str]) -> Iterator[Path]:
+    yield from map(Path, _within(homes, _TOOLCHAINS))
+    yield from (Path(environ[name]) for name in _TOOLCHAIN_VARIABLES.split() if name in environ)
+    yield from map(Path, (sys.prefix, sys.base_prefix))
+    for folder in map(Path, environ.get("PATH", "").split(os.pathsep)):
+        yield folder
+        if folder.name == "bin":
+            yield from (folder.parent / part for part in ("lib", "lib64", "libexec", "pyvenv.cfg"))
+
+
+def _installations(candidates: Iterable[Path], homes: list[Path]) -> list[Path]:
+    """Those that exist. Of one that holds the user's own files as well, only its programs and libraries."""
+    mixed = {folder for home in existing(homes) for folder in (home, home / ".local", *home.parents)}
+    found: list[Path] = []
+    for candidate in dict.fromkeys(candidates):
+        for real in existing([candidate]):
+            found += existing([real / "bin", real / "lib"]) if real in mixed else [candidate]
+    return found
+
+
+def _git_controls(root: Path, git_dirs: tuple[Path, ...]) -> Iterator[Path | str]:
+    yield from _within(git_dirs, "commondir config config.worktree hooks")
+    if os.path.isfile(root / ".git"):
+        yield root / ".git"
+
+
+def _within(folders: Iterable[Path], names: str) -> list[str]:
+    paths = (f"{folder}/{name}" for folder in folders for name in names.split())
+    return list(filter(os.path.exists, paths))
+
+
+def _expand(entry: str, homes: list[Path], root: Path) -> Path:
+    if homes and (entry == "~" or entry.startswith("~/")):
+        return homes[0] / entry[2:]
+    return root / entry
+
+
+def _links_along(path: Path) -> Iterator[tuple[Path, Path]]:
+    for step in filter(os.path.islink, (path, *path.parents)):
+        yield step.parent.resolve() / step.name, Path(os.path.realpath(step))
+
+
+def _home_links(paths: list[Path], homes: list[Path]) -> dict[Path, Path]:
+    inside = ((path, home) for path in paths for home in homes[:1] if home in path.parents)
+    return {path.relative_to(home): path for path, home in inside if ".." not in path.parts}

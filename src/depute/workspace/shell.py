@@ -1,0 +1,139 @@
+"""One agent's shell: each command is given a policy, and runs under the back end that enforces it."""
+
+import asyncio
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from depute.core.errors import ToolError
+from depute.core.shell import Command, CommandResult
+from depute.workspace.sandbox import Sandbox, bubblewrap, landlock, seatbelt
+from depute.workspace.sandbox.confinement import Confinement
+from depute.workspace.sandbox.environment import without_secrets
+from depute.workspace.sandbox.folders import AgentFolders, remove_tree
+from depute.workspace.sandbox.index import overlooking
+from depute.workspace.sandbox.output import Output
+from depute.workspace.sandbox.policy import Access, Policy, Request, decide
+from depute.workspace.sandbox.process import Launch, LaunchError, run_process
+from depute.workspace.sandbox.scratch import ScratchLayer
+from depute.workspace.sandbox.surroundings import Surroundings, existing, survey
+
+__all__ = ["AgentShell", "Confinement"]
+
+
+class AgentShell:
+    """Holds nothing between commands but folders, and makes those when the first command runs."""
+
+    def __init__(self, sandbox: Sandbox, confinement: Confinement) -> None:
+        self._sandbox = sandbox
+        self._confinement = confinement
+        self._scratch_layer = sandbox.scratch_layer and confinement.read_only
+        self._first_use = threading.Lock()
+        self._folders: AgentFolders | None = None
+        self._surroundings: Surroundings | None = None
+        self._layers: dict[Path, ScratchLayer] = {}
+
+    async def run(self, command: Command) -> CommandResult:
+        stop = threading.Event()
+        # A thread of its own, since a long command must not hold a place in the loop's small pool.
+        executor = ThreadPoolExecutor(1, "depute-shell")
+        running = asyncio.get_running_loop().run_in_executor(executor, self._run, command, stop)
+        executor.shutdown(wait=False)
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            stop.set()
+            with suppress(ToolError):
+                await asyncio.shield(running)
+            raise
+
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self._remove_folders)
+
+    def _run(self, command: Command, stop: threading.Event) -> CommandResult:
+        try:
+            if self._sandbox.backend == "none":
+                return self._run_unconfined(command, stop)
+            return self._run_confined(command, stop)
+        except (LaunchError, OSError, UnicodeError) as error:
+            raise ToolError(f"The command could not be started: {error}") from error
+
+    def _run_unconfined(self, command: Command, stop: threading.Event) -> CommandResult:
+        confinement = self._confinement
+        confinement.create_folders()
+        environ = without_secrets(confinement, keep_credentials=command.network)
+        launch = Launch(cwd=confinement.cwd, environ=environ | {"TMPDIR": str(confinement.tmp)})
+        return self._execute(launch, command, stop).result()
+
+    def _run_confined(self, command: Command, stop: threading.Event) -> CommandResult:
+        try:
+            return self._attempt(command, stop, scratch_layer=self._scratch_layer)
+        except LaunchError:
+            if not self._scratch_layer:
+                raise
+        # Some projects cannot lie under an overlay, such as one with another mount inside it.
+        result = self._attempt(command, stop, scratch_layer=False)
+        self._scratch_layer = False
+        return result
+
+    def _attempt(self, command: Command, stop: threading.Event, *, scratch_layer: bool) -> CommandResult:
+        confinement = self._confinement
+        folders, surroundings = self._prepare()
+        denied = existing(confinement.denied())
+        writes = not (confinement.read_only or command.observes)
+        with overlooking(denied, surroundings, folders, in_place=writes) as index:
+            request = Request(
+                network=command.network,
+                scratch_layer=scratch_layer,
+                denied=denied,
+                unwritable=() if confinement.read_only else existing(confinement.unwritable()),
+                index=index,
+            )
+            policy = decide(confinement, surroundings, folders, request)
+            layers = [self._layer(path, folders) for path in policy.paths(Access.SCRATCH)]
+            output = self._execute(self._enforce(policy, folders, layers, command), command, stop)
+        swept = [] if command.observes else [path for layer in layers for path in layer.sweep()]
+        return output.result(discarded=tuple(sorted(surroundings.name_of(path) for path in swept)))
+
+    def _enforce(
+        self, policy: Policy, folders: AgentFolders, layers: list[ScratchLayer], command: Command
+    ) -> Launch:
+        match self._sandbox.backend:
+            case "bubblewrap":
+                return bubblewrap.launch(self._sandbox, policy, folders, layers, shared=command.observes)
+            case "landlock":
+                return landlock.launch(self._sandbox.landlock_abi, policy)
+            case _:
+                return seatbelt.launch(policy)
+
+    def _execute(self, launch: Launch, command: Command, stop: threading.Event) -> Output:
+        deadline = time.monotonic() + command.timeout
+        with Output(command.output_limit, self._confinement.outputs) as output:
+            run_process(launch, command.text, output, lambda: stop.is_set() or time.monotonic() > deadline)
+        return output
+
+    def _prepare(self) -> tuple[AgentFolders, Surroundings]:
+        with self._first_use:
+            if self._folders is None:
+                self._folders = AgentFolders.create(self._sandbox.scratch_parent)
+            if self._surroundings is None:
+                self._confinement.create_folders()
+                surroundings = survey(self._confinement)
+                self._folders.furnish_home(surroundings.home_links, surroundings.git_settings)
+                self._surroundings = surroundings
+            return self._folders, self._surroundings
+
+    def _layer(self, lower: Path, folders: AgentFolders) -> ScratchLayer:
+        with self._first_use:
+            if lower not in self._layers:
+                self._layers[lower] = ScratchLayer(lower, folders.new_folder(), self._confinement.environ)
+            return self._layers[lower]
+
+    def _remove_folders(self) -> None:
+        remove_tree(self._confinement.tmp)
+        if self._folders:
+            remove_tree(self._folders.top)
+        self._folders = self._surroundings = None
+        self._layers.clear()
