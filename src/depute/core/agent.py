@@ -1,7 +1,7 @@
 """The definition of an agent, from a file, from JSON or from Python."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -10,6 +10,7 @@ from depute.core.model import CacheTtl, Effort
 
 Mode = Literal["plan", "dontAsk", "default", "acceptEdits", "auto", "bypassPermissions"]
 """Permission modes, from the strictest to the loosest."""
+MODES: tuple[Mode, ...] = get_args(Mode)
 Color = Literal["red", "blue", "green", "yellow", "purple", "orange", "pink", "cyan"]
 MemoryScope = Literal["user", "project", "local"]
 

@@ -1,6 +1,6 @@
 """The one stream that says what agents do. Journals store it, and every output reads it."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -20,6 +20,7 @@ class _Event(Struct, kw_only=True, omit_defaults=True):
 class Started(_Event, tag="started"):
     """Holds the resolved prompt and tools, which never change for the life of the agent."""
 
+    run_id: str
     agent: str
     model: str
     cwd: str
@@ -27,7 +28,7 @@ class Started(_Event, tag="started"):
     tools: tuple[ToolSpec, ...]
     permission_mode: str
     read_only: bool
-    sandbox: str
+    sandbox: str | None
 
 
 class Prompted(_Event, tag="prompted"):
@@ -41,6 +42,8 @@ class Charged(_Event, tag="charged"):
 
     usage: Usage
     cost_usd: float | None
+    forfeited_tokens: int = 0
+    """A broken reply reports no usage, so it is charged all that was reserved for it."""
 
 
 class Replied(_Event, tag="replied"):
@@ -117,4 +120,10 @@ StoredEvent = (
 )
 LiveEvent = TextDelta | Progress
 Event = StoredEvent | LiveEvent
-Emit = Callable[[Event], None]
+
+
+class Recorder(Protocol):
+    def emit(self, event: Event) -> None: ...
+
+    async def flush(self) -> None:
+        """Returns once every event so far is in the journal. Raises `JournalError`."""

@@ -1,10 +1,10 @@
 """Where things are on this machine."""
 
-import sys
-from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
+
+from depute.core.text import well_formed
 
 
 class Places(Struct, frozen=True, kw_only=True):
@@ -26,20 +26,10 @@ class Places(Struct, frozen=True, kw_only=True):
         """From the working folder up to the root."""
         return [folder for folder in (self.cwd, *self.cwd.parents) if folder.is_relative_to(self.root)]
 
+    def from_cwd(self, path: str) -> Path:
+        """A path as a model wrote it. The gate and the tools must read it the same way."""
+        return self.home / path[2:] if path == "~" or path.startswith("~/") else self.cwd / path
 
-def locate(cwd: Path, root: Path, extra_dirs: tuple[Path, ...], environ: Mapping[str, str]) -> Places:
-    import platformdirs
-
-    home = Path.home().resolve()
-    on_mac = sys.platform == "darwin"
-    return Places(
-        cwd=cwd,
-        root=root,
-        extra_dirs=extra_dirs,
-        home=home,
-        claude=Path(environ.get("CLAUDE_CONFIG_DIR") or home / ".claude").expanduser().resolve(),
-        managed=Path("/Library/Application Support/ClaudeCode" if on_mac else "/etc/claude-code"),
-        config=platformdirs.user_config_path("depute").resolve(),
-        state=platformdirs.user_state_path("depute").resolve(),
-        cache=platformdirs.user_cache_path("depute").resolve(),
-    )
+    def show(self, path: str | Path) -> str:
+        """A path as models and receipts see it: relative where it lies below the working folder."""
+        return well_formed(str(path).removeprefix(f"{self.cwd}/"))

@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -61,6 +62,27 @@ class Rule(Struct, frozen=True):
     @property
     def is_known(self) -> bool:
         return self.tool in KNOWN_TOOLS or self.tool.startswith("mcp__") or "*" in self.tool
+
+
+class PlacedRule(Struct, frozen=True):
+    """A permission rule, with where it was written."""
+
+    rule: Rule
+    source: str
+    anchor: Path
+    """The folder that a path beginning with one slash starts from."""
+
+    def __str__(self) -> str:
+        return f"{self.rule} in {self.source}"
+
+
+class Rules(Struct, frozen=True):
+    allow: tuple[PlacedRule, ...] = ()
+    ask: tuple[PlacedRule, ...] = ()
+    deny: tuple[PlacedRule, ...] = ()
+
+    def __add__(self, other: "Rules") -> "Rules":
+        return Rules(self.allow + other.allow, self.ask + other.ask, self.deny + other.deny)
 
 
 def parse_rule(text: str) -> Rule:

@@ -2,14 +2,16 @@
 
 import json
 import re
+import stat
 from pathlib import Path
 
 from depute.core.errors import UsageError
 
 # Prose runs to four bytes a token and code to three and a half, so three errs on the safe side.
 BYTES_PER_TOKEN = 3
+MAX_USER_FILE_BYTES = 1024 * 1024
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def byte_size(text: str) -> int:
@@ -36,7 +38,7 @@ def clip_middle(text: str, limit: int, marker: str = "\n[...]\n") -> str:
 
 def printable(text: str) -> str:
     """Spells out the characters that a terminal would obey."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
@@ -51,6 +53,9 @@ def undecodable_line(error: UnicodeDecodeError) -> int:
 def read_user_file(path: Path) -> str:
     """A file that the user wrote for depute, or a `UsageError` that says why it cannot be read."""
     try:
+        status = path.stat()
+        if stat.S_ISCHR(status.st_mode) or status.st_size > MAX_USER_FILE_BYTES:
+            raise UsageError(f"{path}: not a text file of at most 1 MB.")
         return decode(path.read_bytes())
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}:{undecodable_line(error)}: not UTF-8 text. Save it as UTF-8.") from None

@@ -1,6 +1,7 @@
 """What joins the loop, the tools and the gate."""
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -33,6 +34,8 @@ class Output(Struct, frozen=True):
     text: str
     is_error: bool = False
     effects: Effects = Effects()
+    whole: Path | None = None
+    """Where the whole is kept, when `text` leaves some out."""
 
 
 class Allowance(Struct, frozen=True):
@@ -59,6 +62,15 @@ class Tool(Protocol):
 
     def prepare(self, arguments: dict[str, Any]) -> Action:
         """Raises `ToolError` when the arguments are wrong."""
+
+
+class Approval(Struct, frozen=True, kw_only=True):
+    """A call that waits for a yes or a no."""
+
+    agent: str
+    tool: str
+    arguments: dict[str, Any]
+    reason: str
 
 
 class Gate(Protocol):

@@ -59,6 +59,9 @@ class Files(Protocol):
 
 class Workspace(Protocol):
     @property
+    def read_only(self) -> bool: ...
+
+    @property
     def files(self) -> Files: ...
 
     @property

@@ -1,0 +1,39 @@
+"""`depute agents`."""
+
+from typing import Any
+
+import click
+
+from depute.cli import options
+
+
+@click.group()
+def agents() -> None:
+    """List agents, and show what one would get."""
+
+
+@agents.command("list")
+@click.option(
+    "--all", "everything", is_flag=True, help="Include shadowed and rejected files, and all problems."
+)
+@options.as_json
+@options.discovery
+def list_agents(everything: bool, as_json: bool, agents: str | None, add_dirs: tuple[str, ...]) -> None:
+    """List the agents that this folder can run."""
+    from depute.cli import listing
+    from depute.definitions.roster import discover
+    from depute.runtime.places import find_places
+
+    roster = discover(find_places(add_dirs=add_dirs), agents)
+    listing.show(roster.definitions, everything=everything, as_json=as_json)
+
+
+@agents.command()
+@click.argument("agent")
+@options.as_json
+@options.set_up
+def show(agent: str, as_json: bool, **flags: Any) -> None:
+    """Show the exact prompt, tools, model and sandbox that AGENT would get."""
+    from depute.cli.inspection import show_agent
+
+    show_agent(agent, options.runtime_options(flags), as_json=as_json)

@@ -1,0 +1,134 @@
+"""The output of `depute agents show` and `depute doctor`."""
+
+import asyncio
+import shutil
+import sys
+from importlib.util import find_spec
+from typing import Any
+
+from depute import __version__
+from depute.cli.terminal import say, say_fields, say_json, warn
+from depute.core.errors import UsageError
+from depute.core.settings import Limits
+from depute.core.text import well_formed
+from depute.runtime.blueprint import Blueprint, Order, check_enforceable, draw_up
+from depute.runtime.options import Options
+from depute.runtime.services import Services
+from depute.runtime.setup import load_setup
+from depute.runtime.task import new_agent_id
+from depute.settings.config import user_file
+from depute.workspace.search import find_ripgrep
+
+
+def show_agent(name: str, options: Options, *, as_json: bool) -> None:
+    services = Services(load_setup(options))
+    order = Order(agent=name, model=options.get("model"), effort=options.get("effort"))
+    blueprint = asyncio.run(draw_up(order, services, new_agent_id()))
+    facts = _agent_facts(blueprint)
+    notices = list(blueprint.notices)
+    try:
+        check_enforceable(blueprint, services.setup)
+    except UsageError as error:
+        notices.append(str(error))
+    if as_json:
+        say_json(facts | {"tool_specs": blueprint.tool_specs, "notices": notices, "prompt": blueprint.system})
+        return
+    _say_facts(facts)
+    say(f"\n{blueprint.system}")
+    for notice in notices:
+        warn(notice)
+
+
+def _agent_facts(blueprint: Blueprint) -> dict[str, Any]:
+    definition, access = blueprint.definition, blueprint.access
+    assert definition
+    return {
+        "name": definition.name,
+        "description": blueprint.agent.description,
+        "scope": definition.scope,
+        "path": definition.path and well_formed(str(definition.path)),
+        "model": blueprint.model_name,
+        "effort": blueprint.effort,
+        "tools": [spec.name for spec in blueprint.tool_specs],
+        "limited_to": [str(placed.rule) for placed in access.only],
+        "read_only": access.read_only,
+        "permission_mode": access.mode,
+        "sandbox": blueprint.sandbox and blueprint.sandbox.summary,
+        "limits": _limits(blueprint.limits, blueprint.agent.max_budget_usd),
+    }
+
+
+def show_doctor(options: Options, *, as_json: bool) -> None:
+    services = Services(setup := load_setup(options))
+    sandbox = asyncio.run(services.sandbox())
+    model = services.providers.main(
+        flag if isinstance(flag := options.get("model"), str) else None, setup.claude.model
+    )
+    own_files = (user_file(setup.places), setup.places.root / ".depute.toml")
+    programs = {
+        "git": shutil.which("git"),
+        "ripgrep": find_ripgrep(setup.environ),
+        "bubblewrap": shutil.which("bwrap"),
+    }
+    has_local = find_spec("xllamacpp") is not None
+    advice = {
+        "Install ripgrep for faster searches.": not programs["ripgrep"],
+        "Install git, so that agents know the repository's state.": not programs["git"],
+        'The embedded model needs `pip install ".[local]"`, in a clone of depute.': model.provider == "local"
+        and not has_local,
+    }
+    rules = {"deny": setup.rules.deny, "ask": setup.rules.ask, "allow": setup.rules.allow}
+    facts = {
+        "version": f"{__version__}, on Python {sys.version.split()[0]}",
+        "model": model.name,
+        "keys": sorted(name for name in services.providers.key_variables if setup.environ.get(name)),
+        "sandbox": sandbox.backend,
+        "sandbox_summary": sandbox.summary,
+        "programs": {name: path or "not found" for name, path in programs.items()},
+        "project": well_formed(str(setup.places.root)),
+        "trusted": setup.trusted,
+        "settings": [*(str(path) for path in own_files if path.exists()), *setup.claude.files],
+        "permission_mode": options.get("permission_mode") or setup.claude.mode or "default",
+        "rules": [f"{kind} {placed}" for kind, each in rules.items() for placed in each],
+        "limits": _limits(setup.settings.limits, None),
+        "journals": str(services.folder.parent),
+        "advice": [
+            *sandbox.advice,
+            *model.warnings,
+            *setup.notices,
+            *(text for text, due in advice.items() if due),
+        ],
+    }
+    if as_json:
+        say_json(facts)
+    else:
+        _say_facts(facts)
+
+
+def _limits(limits: Limits, own_budget: float | None) -> dict[str, float | None]:
+    return {
+        "max_turns": limits.max_turns,
+        "max_budget_usd": min(own_budget or limits.max_budget_usd, limits.max_budget_usd),
+        "max_tokens": limits.max_tokens,
+        "timeout": limits.timeout,
+    }
+
+
+def _say_facts(facts: dict[str, Any]) -> None:
+    say_fields(
+        [
+            (name.replace("_", " "), _in_words(value))
+            for name, value in facts.items()
+            if value not in (None, [])
+        ]
+    )
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {each}" for name, each in value.items() if each is not None)
+    if isinstance(value, list):
+        return ("\n" if any(" " in each or "/" in each for each in value) else ", ").join(value)
+    return str(value)

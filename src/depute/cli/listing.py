@@ -1,0 +1,56 @@
+"""The output of `depute agents list`."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from depute.cli.terminal import one_line, say, say_json, warn
+from depute.core.rules import parse_rule
+from depute.core.text import well_formed
+from depute.definitions.definition import Definition
+
+_MAX_NAME_COLUMN = 32
+
+
+def show(definitions: list[Definition], *, everything: bool, as_json: bool) -> None:
+    listed = [each for each in definitions if everything or each.state == "active"]
+    if as_json:
+        say_json([_as_json(each) for each in listed])
+    else:
+        say("\n".join(_table(listed, everything=everything)))
+    counts = Counter(each.state for each in definitions if each.state != "active")
+    if counts and not everything:
+        left_out = " and ".join(f"{count} {state}" for state, count in counts.items())
+        warn(f"Not listed: {left_out}. `depute agents list --all` says why.")
+
+
+def _as_json(definition: Definition) -> dict[str, Any]:
+    agent = definition.agent
+    # A rejected file has no tools, and null would say that it has them all.
+    tools = () if agent is None else agent.tools
+    return {
+        "name": definition.name,
+        "description": agent and agent.description,
+        "tools": tools,
+        "resolved_tools": tools and list(dict.fromkeys(str(parse_rule(str(each))) for each in tools)),
+        "model": agent and agent.model,
+        "path": definition.path and well_formed(str(definition.path)),
+        "scope": definition.scope,
+        "state": definition.state,
+        "shadowed_by": definition.shadowed_by and well_formed(definition.shadowed_by),
+        "problems": definition.problems,
+    }
+
+
+def _table(definitions: list[Definition], *, everything: bool) -> Iterator[str]:
+    column = min(_MAX_NAME_COLUMN, max((len(each.name) for each in definitions), default=0))
+    width = shutil.get_terminal_size((160, 24)).columns
+    for each in definitions:
+        start = f"{one_line(each.name, 256):{column}}  {each.scope:8}  "
+        about = each.agent.description if each.agent and each.state == "active" else each.state
+        yield start + one_line(about, max(20, width - len(start)))
+        if each.shadowed_by:
+            yield f"    {each.source} is hidden by {each.shadowed_by}"
+        for problem in each.problems if everything else ():
+            yield f"    {problem.severity}: {each.describe(problem)}"

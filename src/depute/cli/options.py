@@ -1,0 +1,91 @@
+"""The flags that commands share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import click
+
+if TYPE_CHECKING:
+    from depute.runtime.options import Options
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+_MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions", "manual")
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+_COUNT = click.IntRange(min=1)
+_AMOUNT = click.FloatRange(min=0, min_open=True)
+
+
+def _together(*decorators: Callable[[_F], _F]) -> Callable[[_F], _F]:
+    def apply(command: _F) -> _F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _turn_on_debugging(_context: click.Context, _option: click.Parameter, on: bool) -> None:
+    if on:
+        import logging
+
+        logging.basicConfig(format="debug: %(message)s")
+        logging.getLogger("depute").setLevel(logging.DEBUG)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+debug = click.option(
+    "--debug",
+    is_flag=True,
+    expose_value=False,
+    callback=_turn_on_debugging,
+    help="Show decisions and tracebacks.",
+)
+
+discovery = _together(
+    click.option("--agents", metavar="JSON|FILE", help="More agents, above the project's and your own."),
+    click.option("--add-dir", "add_dirs", multiple=True, metavar="DIR", help="Another folder to work in."),
+    debug,
+)
+
+set_up = _together(
+    click.option("--model", metavar="MODEL", help="An alias, a Claude id, local, or provider:model."),
+    click.option(
+        "--effort", type=click.Choice(_EFFORTS, case_sensitive=False), help="How hard the model thinks."
+    ),
+    click.option("--tools", multiple=True, metavar="NAMES", help="The only tools that agents may have."),
+    click.option(
+        "--allowedTools",
+        "--allowed-tools",
+        "allowed_tools",
+        multiple=True,
+        metavar="RULES",
+        help="Calls to allow unasked, such as 'Edit,Bash(git commit:*)'.",
+    ),
+    click.option(
+        "--disallowedTools",
+        "--disallowed-tools",
+        "disallowed_tools",
+        multiple=True,
+        metavar="RULES",
+        help="Tools to remove, or calls to deny.",
+    ),
+    click.option("--permission-mode", type=click.Choice(_MODES), help="What runs unasked."),
+    click.option("--settings", metavar="JSON|FILE", help="Settings in Claude Code's format."),
+    click.option("--trust", is_flag=True, help="Trust this folder for this run."),
+    click.option("--no-hooks", is_flag=True, help="Run although hooks are set, and will not be run."),
+    click.option("--max-turns", type=_COUNT, metavar="N", help="Turns of an agent (200)."),
+    click.option("--max-budget-usd", type=_AMOUNT, metavar="USD", help="Cost of the run (25)."),
+    click.option("--max-tokens", type=_COUNT, metavar="N", help="Tokens of the run, in and out."),
+    click.option("--timeout", type=_AMOUNT, metavar="SECONDS", help="Time of an agent."),
+    click.option("--concurrency", type=_COUNT, metavar="N", help="Agents at once (64)."),
+    discovery,
+)
+
+
+def runtime_options(flags: dict[str, Any]) -> "Options":
+    options = {name: value for name, value in flags.items() if value not in (None, ())}
+    if options.get("permission_mode") == "manual":
+        options["permission_mode"] = "default"
+    return cast("Options", options)

@@ -1,0 +1,36 @@
+"""Input from a pipe, which is how agents chain."""
+
+import select
+import sys
+
+from depute.cli.terminal import warn
+from depute.core.errors import UsageError
+from depute.core.text import decode
+
+MAX_PIPED_BYTES = 10 * 1024 * 1024
+
+_PATIENCE_SECONDS = 3
+
+
+def task_with_piped_input(task: str | None) -> str:
+    piped = _read_pipe()
+    if not piped.strip():
+        if not task or not task.strip():
+            raise UsageError("There is no task. Give it after the agent's name, or pipe it in.")
+        return task
+    return f"{task}\n\n<input>\n{piped}\n</input>" if task else piped
+
+
+def _read_pipe() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    # The command before may be a slow agent, so this cannot give up.
+    if not select.select([sys.stdin], [], [], _PATIENCE_SECONDS)[0]:
+        warn("Waiting for piped input. If there is none, add `< /dev/null`.")
+    data = sys.stdin.buffer.read(MAX_PIPED_BYTES + 1)
+    if len(data) > MAX_PIPED_BYTES:
+        raise UsageError("Piped input is limited to 10 MB. Save it to a file, and name the file in the task.")
+    text = decode(data, errors="backslashreplace")
+    if "\0" in text:
+        raise UsageError("The piped input is binary, not text.")
+    return text.rstrip("\n")

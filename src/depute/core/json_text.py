@@ -1,0 +1,37 @@
+"""JSON that a person wrote."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from depute.core.errors import UsageError
+from depute.core.text import read_user_file
+
+
+def parse_object(text: str, source: str) -> dict[str, Any]:
+    """Raises `UsageError`, naming the line. A repeated key is an error, because one value would be lost."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, times in Counter(key for key, _ in pairs).items():
+            if times > 1:
+                line = text.count("\n", 0, max(0, text.rfind(f'"{key}"'))) + 1
+                raise UsageError(f"{source}:{line}: {key!r} is set twice. Keep one.")
+        return dict(pairs)
+
+    try:
+        value = json.loads(text if text.strip() else "{}", object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{source}:{error.lineno}: not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        raise UsageError(f"{source}: the JSON is nested too deeply.") from None
+    if not isinstance(value, dict):
+        raise UsageError(f"{source}:1: expected a JSON object, in braces.")
+    return value
+
+
+def load_argument(argument: str, flag: str, cwd: Path) -> dict[str, Any]:
+    """The value of a flag that takes JSON, or the name of a file that holds it."""
+    if argument.lstrip().startswith(("{", "[")):
+        return parse_object(argument, flag)
+    return parse_object(read_user_file(cwd / argument), argument)

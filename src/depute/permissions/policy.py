@@ -1,0 +1,207 @@
+"""What one agent may do. In order: deny rules, the agent's own limits, ask rules, allow rules, the mode."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from depute.core.agent import Mode
+from depute.core.places import Places
+from depute.core.rules import PlacedRule, Rules
+from depute.core.tools import Runs
+from depute.permissions import commands
+from depute.permissions.paths import PathRule, is_protected
+from depute.permissions.shell_syntax import Part, Script, parse
+
+_READERS = ("Read", "Grep", "Glob")
+_EDITORS = ("Edit", "Write", "NotebookEdit")
+_PROCESS_SECRETS = re.compile(r"/proc/.*/(environ|mem)")
+
+
+class Decision(Struct, frozen=True):
+    verdict: Literal["allow", "ask", "deny"]
+    reason: str = ""
+    grant: str = ""
+    """For `ask`: the option that would allow this without asking."""
+
+
+ALLOW = Decision("allow")
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    mode: Mode
+    read_only: bool
+    sandboxed: bool
+    rules: Rules
+    only: tuple[PlacedRule, ...]
+    """Specifiers from the agent's own `tools`. A tool that has any can do nothing else."""
+    places: Places
+    tmp: Path
+    outputs: Path
+
+
+class Policy:
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self._folders = (terms.places.root, *terms.places.extra_dirs)
+        self._deny_paths = self._path_rules(terms.rules.deny, restricts=True)
+        self._ask_paths = self._path_rules(terms.rules.ask, restricts=True)
+        self._allow_paths = self._path_rules(terms.rules.allow, restricts=False)
+        self._only_paths = self._path_rules(terms.only, restricts=False)
+        self.unreadable = _about(self._deny_paths, _READERS)
+        self.unwritable = _about(self._deny_paths, _EDITORS)
+        self._unsearchable = self.unreadable + _about(self._ask_paths, _READERS)
+        self._private = (f"{terms.places.state}/", f"{terms.places.config}/")
+
+    def _path_rules(self, rules: Iterable[PlacedRule], *, restricts: bool) -> list[PathRule]:
+        on_paths = [each for each in rules if each.rule.specifier and each.rule.tool in _READERS + _EDITORS]
+        return [PathRule(each, self.terms.places, restricts=restricts) for each in on_paths]
+
+    def hides(self, path: Path | str) -> bool:
+        """Whether a file must stay out of search results and prompts."""
+        return self._is_private(str(path)) or any(rule.covers(path) for rule in self._unsearchable)
+
+    def _is_private(self, name: str) -> bool:
+        if f"{name}/".startswith(self._private):
+            return not f"{name}/".startswith((f"{self.terms.outputs}/", f"{self.terms.tmp}/"))
+        return bool(_PROCESS_SECRETS.fullmatch(name))
+
+    def on_function(self, tool: str) -> Decision:
+        return self._by_name(tool) or ALLOW
+
+    def on_path(
+        self, tool: str, named: Path, real: Path, *, writes: bool, is_folder: bool = False
+    ) -> Decision:
+        """`real` is `named` with its links followed. A restriction binds either, and a grant needs both."""
+        family = _EDITORS if writes else _READERS
+
+        def covering(rules: Sequence[PathRule], path: Path) -> list[PlacedRule]:
+            return [rule.placed for rule in rules if rule.covers(path, is_folder=is_folder)]
+
+        denying = self.unreadable + self.unwritable if writes else self.unreadable
+        if denied := covering(denying, named) + covering(denying, real):
+            return Decision("deny", f"the deny rule {denied[0]} covers it")
+        if self._is_private(str(real)):
+            return Decision("deny", "it holds depute's own records or a process's secrets")
+        if real.is_relative_to(self.terms.tmp) or (real.is_relative_to(self.terms.outputs) and not writes):
+            return ALLOW
+        if (only := _about(self._only_paths, [tool])) and not covering(only, real):
+            return _beyond_limits(rule.placed for rule in only)
+        asking = _about(self._ask_paths, family)
+        if asked := covering(asking, named) + covering(asking, real):
+            return Decision("ask", f"the ask rule {asked[0]} covers it")
+        granting = _about(self._allow_paths, family)
+        granted = _bare(self.terms.rules.allow, tool) or (
+            covering(granting, named) and covering(granting, real)
+        )
+        return self._by_name(tool) or self._on_path_by_mode(tool, named, real, writes, granted=bool(granted))
+
+    def _on_path_by_mode(
+        self, tool: str, named: Path, real: Path, writes: bool, *, granted: bool
+    ) -> Decision:
+        if self.terms.mode == "bypassPermissions":
+            return ALLOW
+        if writes and (is_protected(named, self._folders) or is_protected(real, self._folders)):
+            return Decision("ask", "it changes a protected path", "--permission-mode bypassPermissions")
+        if granted:
+            return ALLOW
+        if not any(real.is_relative_to(folder) for folder in self._folders):
+            return Decision("ask", f"{real} lies outside the project", "--add-dir")
+        if writes and self.terms.mode not in ("acceptEdits", "auto"):
+            return Decision("ask", "it changes a file", "--permission-mode acceptEdits")
+        return ALLOW
+
+    def on_command(self, access: Runs) -> Decision:
+        terms, script = self.terms, parse(access.command)
+        if restriction := self._restriction_on(script) or self._by_name("Bash"):
+            return restriction
+        confined = terms.sandboxed and not access.network
+        if terms.read_only and confined:
+            return ALLOW
+        if commands.removes_critical_path(script, terms.places.cwd, terms.places.home):
+            return Decision(
+                "ask", "it removes a folder that holds the project, the home folder or the system"
+            )
+        if terms.mode == "bypassPermissions" or (terms.mode == "auto" and confined):
+            return ALLOW
+        allowing = _specifiers(terms.rules.allow)
+        if access.network:
+            naming = [specifier for specifier in allowing if not specifier.startswith("*")]
+            if _all_parts_match(script, naming):
+                return ALLOW
+            return Decision("ask", "it asks for the network and your credentials", _rule_for(script))
+        if _bare(terms.rules.allow, "Bash") or self._every_part_is_allowed(script, allowing):
+            return ALLOW
+        reason = "it may change the project" if terms.sandboxed else "no sandbox confines it"
+        return Decision("ask", reason, _rule_for(script))
+
+    def _restriction_on(self, script: Script) -> Decision | None:
+        denying, asking = _on_commands(self.terms.rules.deny), _on_commands(self.terms.rules.ask)
+        readings = list(commands.possible_commands(script)) if denying or asking else []
+        for specifier, placed in denying:
+            if any(commands.covers(specifier, part) for part in readings):
+                return Decision("deny", f"the deny rule {placed} covers it")
+        only = _on_commands(self.terms.only)
+        if only and not _all_parts_match(script, [specifier for specifier, _ in only]):
+            return _beyond_limits(placed for _, placed in only)
+        for specifier, placed in (*asking, *denying):
+            if any(
+                commands.covers(specifier, part) or commands.might_cover(specifier, part) for part in readings
+            ):
+                return Decision("ask", f"the rule {placed} may cover it")
+        return None
+
+    def _every_part_is_allowed(self, script: Script, specifiers: list[str]) -> bool:
+        sandboxed = self.terms.sandboxed
+        edits = sandboxed and self.terms.mode == "acceptEdits"
+
+        def is_allowed(part: Part) -> bool:
+            by_mode = (sandboxed and commands.only_observes(part)) or (
+                edits and commands.only_moves_files(part)
+            )
+            return by_mode or any(commands.allows(specifier, part) for specifier in specifiers)
+
+        return script.plain and (edits or not script.redirects_to_file) and all(map(is_allowed, script.parts))
+
+    def _by_name(self, tool: str) -> Decision | None:
+        if asking := _bare(self.terms.rules.ask, tool):
+            return Decision("ask", f"the ask rule {asking[0]} covers it")
+        return None
+
+
+def _about(rules: Iterable[PathRule], tools: Sequence[str]) -> list[PathRule]:
+    return [rule for rule in rules if rule.placed.rule.tool in tools]
+
+
+def _bare(rules: Iterable[PlacedRule], tool: str) -> list[PlacedRule]:
+    return [placed for placed in rules if placed.rule.specifier is None and placed.rule.names(tool)]
+
+
+def _on_commands(rules: Iterable[PlacedRule]) -> list[tuple[str, PlacedRule]]:
+    return [(each.rule.specifier, each) for each in rules if each.rule.specifier and each.rule.names("Bash")]
+
+
+def _specifiers(rules: Iterable[PlacedRule]) -> list[str]:
+    return [specifier for specifier, _ in _on_commands(rules)]
+
+
+def _all_parts_match(script: Script, specifiers: Sequence[str]) -> bool:
+    if not script.plain or not script.parts or script.redirects_to_file:
+        return False
+    return all(any(commands.allows(specifier, part) for specifier in specifiers) for part in script.parts)
+
+
+def _beyond_limits(only: Iterable[PlacedRule]) -> Decision:
+    return Decision("deny", f"this agent is limited to {', '.join(str(placed.rule) for placed in only)}")
+
+
+def _rule_for(script: Script) -> str:
+    programs = [commands.without_wrappers(part)[0] for part in script.parts if part]
+    if not script.plain or script.redirects_to_file or not all(word.literal for word in programs):
+        return ""
+    return "--allowedTools " + shlex.quote(
+        ",".join(dict.fromkeys(f"Bash({word.text} *)" for word in programs))
+    )

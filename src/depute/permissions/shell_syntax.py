@@ -1,0 +1,126 @@
+"""What a shell command would run, as far as that can be known without running it."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+# The only syntax that a narrow rule can allow. Anything else is not understood.
+_PLAIN_NODES = frozenset(
+    {
+        *("program", "list", "pipeline", "subshell", "negated_command", "comment", "redirected_statement"),
+        *("command", "command_name", "word", "number", "string", "string_content", "raw_string"),
+        *("concatenation", "simple_expansion", "variable_name", "special_variable_name"),
+        *("command_substitution", "variable_assignment", "file_redirect", "file_descriptor"),
+        *("heredoc_redirect", "heredoc_start", "heredoc_body", "heredoc_content", "heredoc_end"),
+    }
+)
+_LITERAL_NODES = frozenset(
+    {"command_name", "word", "number", "string", "string_content", "raw_string", "concatenation"}
+)
+_HARMLESS_VARIABLE = re.compile(r"(LANG|LC_\w+|TZ|CI|NO_COLOR|FORCE_COLOR|TERM|COLUMNS|NODE_ENV|RUST_\w+)=")
+# The parser and bash disagree about these: a line joined inside a word, and white space other than ASCII's.
+_MISPARSED = re.compile(r"\S\\\n\S|[^\S \t\n]|\x00")
+
+
+class Word(Struct, frozen=True):
+    text: str
+    """Without its quotes, when it is literal."""
+    literal: bool = True
+
+
+Part = tuple[Word, ...]
+"""One program with its arguments."""
+
+
+class Script(Struct, frozen=True):
+    parts: tuple[Part, ...]
+    """Every command at any depth, substitutions included."""
+    redirects_to_file: bool
+    plain: bool
+    """All of the syntax is understood."""
+    opaque: bool
+    """It may run commands that are not among `parts`."""
+
+
+@lru_cache(maxsize=256)
+def parse(command: str) -> Script:
+    root = _parser().parse(command.encode()).root_node
+    nodes = list(_descendants(root))
+    opaque = root.has_error or bool(_MISPARSED.search(command)) or any(map(_hides_a_command, nodes))
+    return Script(
+        parts=tuple(_words(node) for node in nodes if node.type == "command"),
+        redirects_to_file=any(_writes_file(node) for node in nodes if node.type == "file_redirect"),
+        plain=not opaque and all(map(_is_plain, nodes)),
+        opaque=opaque,
+    )
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def _descendants(root: "Node") -> Iterator["Node"]:
+    stack = [root]
+    while stack:
+        yield (node := stack.pop())
+        stack += reversed(node.named_children)
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _is_plain(node: "Node") -> bool:
+    if node.type == "variable_assignment":
+        return bool(_HARMLESS_VARIABLE.match(_text(node)))
+    return node.type in _PLAIN_NODES
+
+
+def _hides_a_command(node: "Node") -> bool:
+    if node.type == "file_redirect":
+        # In `git > log push`, the parser gives `push` to the redirection, and bash gives it to git.
+        return len(node.children_by_field_name("destination")) > 1
+    if node.type == "heredoc_redirect":
+        start = next((_text(child) for child in node.children if child.type == "heredoc_start"), "")
+        expands = not re.search(r"['\"\\]", start)
+        return bool(node.child_by_field_name("argument")) or (
+            expands and bool(re.search(r"`|\$\(", _text(node)))
+        )
+    return node.type == "command_substitution" and "\\`" in _text(node)
+
+
+def _writes_file(redirect: "Node") -> bool:
+    operator = next((child.type for child in redirect.children if not child.is_named), "")
+    target = redirect.child_by_field_name("destination")
+    if target is None or operator in ("<", "<&"):
+        return False
+    return _text(target) != "/dev/null" and not (operator == ">&" and target.type == "number")
+
+
+def _words(command: "Node") -> Part:
+    nodes = [*command.children_by_field_name("name"), *command.children_by_field_name("argument")]
+    return tuple(map(_word, nodes))
+
+
+def _word(node: "Node") -> Word:
+    text = _text(node)
+    pieces = list(_descendants(node))
+    expands = any(piece.type == "word" and re.search(r"[*?\[{$]", _text(piece)) for piece in pieces)
+    if expands or any(piece.type not in _LITERAL_NODES for piece in pieces):
+        return Word(text, literal=text == "{}")
+    try:
+        (unquoted,) = shlex.split(text)
+    except ValueError:
+        return Word(text, literal=False)
+    return Word(unquoted)

@@ -1,0 +1,1 @@
+"""Checking reports, and building receipts from the record."""

@@ -1,0 +1,1 @@
+"""The wiring of every layer below, and the public API."""

@@ -1,0 +1,109 @@
+"""Which tools an agent gets, in which mode, and whether it is read-only."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from depute.core.agent import MODES, Agent, Mode
+from depute.core.errors import UsageError, did_you_mean
+from depute.core.rules import EDITING_TOOLS, KNOWN_TOOLS, PlacedRule, Rule
+from depute.runtime.setup import Setup, check_choice
+from depute.settings.rule_lists import place_rules
+from depute.tools import BUILT_IN
+from depute.tools.function import FunctionTool
+
+
+class AgentAccess(Struct, frozen=True, kw_only=True):
+    mode: Mode
+    read_only: bool
+    built_in: tuple[str, ...]
+    functions: tuple[FunctionTool, ...]
+    only: tuple[PlacedRule, ...]
+    notices: tuple[str, ...]
+
+
+def resolve_access(agent: Agent, setup: Setup, *, trusted: bool) -> AgentAccess:
+    """`trusted` is whether the agent's definition may loosen anything."""
+    mode, notices = _mode(agent, setup, trusted=trusted)
+    entries = ["*"] if agent.tools is None else agent.tools
+    listed = _rules(agent, setup, (entry for entry in entries if isinstance(entry, str)), restricts=False)
+    functions = [FunctionTool(entry) for entry in entries if not isinstance(entry, str)]
+    _check_names(agent, setup, functions)
+    denied = [placed.rule for placed in setup.rules.deny if placed.rule.specifier is None]
+    denied += [placed.rule for placed in _rules(agent, setup, agent.disallowed_tools, restricts=True)]
+    if agent.read_only or mode == "plan":
+        denied += [Rule(name) for name in EDITING_TOOLS]
+
+    def is_left(name: str) -> bool:
+        return not any(rule.names(name) for rule in denied)
+
+    pools = [listed] if setup.pool is None else [listed, setup.pool]
+    built_in = tuple(name for name in BUILT_IN if is_left(name) and all(_lists(pool, name) for pool in pools))
+    if missing := [each.rule.tool for each in listed if not any(map(each.rule.names, BUILT_IN))]:
+        if len(missing) == len(listed) and not functions:
+            raise UsageError(f"depute has none of the tools that {agent.name} lists: {', '.join(missing)}.")
+        notices.append(f"{agent.name} runs without tools that depute lacks: {', '.join(missing)}.")
+    writes = (
+        bool(EDITING_TOOLS.intersection(built_in))
+        or agent.read_only is False
+        or agent.name in setup.settings.writable
+    )
+    return AgentAccess(
+        mode=mode,
+        read_only=bool(agent.read_only) or mode == "plan" or not writes,
+        built_in=built_in,
+        functions=tuple(tool for tool in functions if is_left(tool.spec.name)),
+        only=_narrowing(listed),
+        notices=tuple(notices),
+    )
+
+
+def _lists(rules: Iterable[PlacedRule], tool: str) -> bool:
+    return any(placed.rule.names(tool) for placed in rules)
+
+
+def _narrowing(listed: tuple[PlacedRule, ...]) -> tuple[PlacedRule, ...]:
+    """`Bash(git diff:*)` narrows Bash, unless plain `Bash` is listed too."""
+    whole = [placed for placed in listed if placed.rule.specifier is None]
+    return tuple(each for each in listed if each.rule.specifier and not _lists(whole, each.rule.tool))
+
+
+def _rules(agent: Agent, setup: Setup, entries: Iterable[str], *, restricts: bool) -> tuple[PlacedRule, ...]:
+    try:
+        return place_rules(entries, agent.name, setup.places.root, restricts=restricts)
+    except ValueError as error:
+        raise UsageError(f"Agent {agent.name!r}: {error}.") from None
+
+
+def _check_names(agent: Agent, setup: Setup, functions: list[FunctionTool]) -> None:
+    names = [tool.spec.name for tool in functions]
+    for name in names:
+        if name in KNOWN_TOOLS or names.count(name) > 1:
+            raise UsageError(f"Agent {agent.name!r} has two tools called {name}. Rename the function.")
+    for placed in setup.pool or ():
+        if placed.rule.specifier:
+            raise UsageError(f"--tools takes names alone. Give {placed.rule} to --allowedTools.")
+    for placed in (*(setup.pool or ()), *setup.rules.allow):
+        if (
+            placed.source.endswith(("--tools", "--allowedTools"))
+            and not placed.rule.is_known
+            and placed.rule.tool not in names
+        ):
+            hint = did_you_mean(placed.rule.tool, KNOWN_TOOLS)
+            raise UsageError(f"{placed.source}: there is no tool {placed.rule.tool!r}.{hint}")
+
+
+def _mode(agent: Agent, setup: Setup, *, trusted: bool) -> tuple[Mode, list[str]]:
+    check_choice("permission_mode", agent.permission_mode, MODES)
+    flag, wanted = setup.options.get("permission_mode"), agent.permission_mode
+    mode = flag or setup.claude.mode or "default"
+    if mode == "bypassPermissions" and setup.claude.bypass_disabled_by:
+        raise UsageError(f"{setup.claude.bypass_disabled_by} forbids the mode bypassPermissions.")
+    if wanted is None or MODES.index(wanted) <= MODES.index(mode):
+        return wanted or mode, []
+    if trusted and mode == "default" and not flag:
+        mode = "acceptEdits"
+    if mode == wanted:
+        return mode, []
+    why = "a file can loosen the default mode only as far as acceptEdits" if trusted else "see `depute trust`"
+    return mode, [f"{agent.name} asks for the mode {wanted}, and runs in {mode}: {why}."]

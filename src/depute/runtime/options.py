@@ -1,0 +1,37 @@
+"""What a program can set on a `Runtime`."""
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypedDict
+
+from depute.core.agent import Mode
+from depute.core.events import Event
+from depute.core.model import Effort, Model
+from depute.core.tools import Approval
+
+Approver = Callable[[Approval], bool | str | Awaitable[bool | str]]
+
+
+class Options(TypedDict, total=False):
+    """Each is the flag of the same name, apart from the last two. None means the default."""
+
+    model: str | Model | None
+    effort: Effort | None
+    cwd: str | os.PathLike[str] | None
+    add_dirs: Sequence[str | os.PathLike[str]] | None
+    agents: str | None
+    settings: str | None
+    tools: Sequence[str] | None
+    allowed_tools: Sequence[str] | None
+    disallowed_tools: Sequence[str] | None
+    permission_mode: Mode | None
+    trust: bool | None
+    no_hooks: bool | None
+    max_turns: int | None
+    max_budget_usd: float | None
+    max_tokens: int | None
+    timeout: float | None
+    concurrency: int | None
+    approve: Approver | None
+    """Answers True to allow a call. Text refuses it, and goes to the agent as the reason."""
+    on_event: Callable[[Event], None] | None

@@ -1,0 +1,50 @@
+"""The system prompt. Users pay for each word of it on every turn, so it holds only what the agent needs."""
+
+import datetime
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from depute.core.agent import Agent
+from depute.core.places import Places
+from depute.core.text import well_formed
+from depute.runtime.access import AgentAccess
+
+
+def system_prompt(
+    agent: Agent,
+    access: AgentAccess,
+    places: Places,
+    *,
+    instructions: Mapping[Path, str],
+    git_status: str | None,
+    schema: dict[str, Any] | None,
+) -> str:
+    """What differs between runs comes last, so that a cache can keep the rest."""
+    sections = [agent.prompt]
+    sections += [
+        f"# Instructions from {places.show(path)}\n{text}" for path, text in instructions.items() if text
+    ]
+    if schema is not None:
+        compact = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+        sections.append(f"# Report\nYour last message must be JSON alone, fitting this schema:\n{compact}")
+    sections.append("# Environment\n" + " ".join(_environment(agent, access, places)))
+    if git_status:
+        sections.append(f"# Git, when you started\n{git_status}")
+    return well_formed("\n\n".join(filter(None, sections)))
+
+
+def _environment(agent: Agent, access: AgentAccess, places: Places) -> Iterator[str]:
+    yield f"Working folder: {places.cwd} ({sys.platform}, {datetime.date.today()})."
+    if places.extra_dirs:
+        yield f"You may also use {', '.join(map(str, places.extra_dirs))}."
+    yield "Nobody can answer questions, and only your last message is handed back."
+    if access.only:
+        yield f"You are limited to {', '.join(str(placed.rule) for placed in access.only)}."
+    if "Bash" in access.built_in:
+        if access.read_only:
+            yield "You are read-only: commands cannot change the project, but can write in $TMPDIR."
+        if agent.network:
+            yield "Your job needs the network, so set `network` on each command that uses it."

@@ -1,0 +1,1 @@
+"""Reading what users and projects have set: settings, trust and instructions."""

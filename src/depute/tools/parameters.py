@@ -1,0 +1,69 @@
+"""A tool is a struct of its parameters. Its schema and its validation both come from that struct."""
+
+import inspect
+from functools import cache
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import msgspec
+
+from depute.core.errors import ToolError
+from depute.core.messages import ToolSpec
+from depute.core.schemas import schema_of
+from depute.core.tools import Action
+from depute.core.workspace import Workspace
+
+_T = TypeVar("_T")
+
+# Users pay for each byte of a schema on every turn.
+_UNNEEDED_KEYWORDS = ("default", "minimum", "minLength", "pattern")
+
+Argument = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")]
+"""Text that is handed to the operating system."""
+FilePath = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
+Natural = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class BuiltIn(msgspec.Struct, forbid_unknown_fields=True):
+    """The subclass's name and docstring are what the model sees."""
+
+    tolerated: ClassVar[tuple[str, ...]] = ()
+    """Parameters of Claude Code's that are accepted, but not worth describing to the model."""
+
+    def action(self, workspace: Workspace) -> Action:
+        raise NotImplementedError
+
+
+class BoundTool:
+    def __init__(self, kind: type[BuiltIn], workspace: Workspace) -> None:
+        self.spec = spec_of(kind)
+        self._kind = kind
+        self._workspace = workspace
+
+    def prepare(self, arguments: dict[str, Any]) -> Action:
+        # Models send null for a parameter that they mean to leave out.
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return convert(given, self._kind, self.spec).action(self._workspace)
+
+
+@cache
+def spec_of(kind: type[BuiltIn]) -> ToolSpec:
+    schema = schema_of(kind)
+    properties = {
+        name: {keyword: value for keyword, value in about.items() if keyword not in _UNNEEDED_KEYWORDS}
+        for name, about in schema["properties"].items()
+        if name not in kind.tolerated
+    }
+    description = " ".join((inspect.getdoc(kind) or "").split())
+    return ToolSpec(
+        kind.__name__,
+        description,
+        {"type": "object", "properties": properties, "required": schema["required"]},
+    )
+
+
+def convert(arguments: dict[str, Any], kind: type[_T], spec: ToolSpec) -> _T:
+    try:
+        return msgspec.convert(arguments, kind, strict=False)
+    except msgspec.ValidationError as error:
+        takes = ", ".join(spec.schema.get("properties", ())) or "no parameters"
+        raise ToolError(f"{error}. {spec.name} takes {takes}.") from None
