@@ -1,0 +1,185 @@
+"""From a model's name, as a person or an agent file writes it, to a provider and its model id."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from depute.core.errors import UsageError, did_you_mean
+from depute.providers.claude import ALIASES, LATEST, identify
+from depute.providers.known import CLOUDS, LOCAL, Provider
+
+_NO_PREFERENCE = ("", "inherit", "default")
+_MAKERS = {"gpt-": "openai", "o1": "openai", "o3": "openai", "o4": "openai", "gemini-": "gemini"}
+
+
+class Choice(Struct, frozen=True):
+    provider: str
+    model: str
+    """The provider's own id. Empty for the default embedded model."""
+    name: str
+    """As a user would pass it to `--model`."""
+    warnings: tuple[str, ...] = ()
+
+
+def choice(provider: str, model: str = "") -> Choice:
+    claude = identify(model)
+    stands_alone = claude and not claude.retired and model == _claude_name(model)
+    if provider == "anthropic" and stands_alone:
+        return Choice(provider, model, model)
+    return Choice(provider, model, f"{provider}:{model}" if model else provider)
+
+
+class Chooser:
+    def __init__(self, providers: Mapping[str, Provider], environ: Mapping[str, str]) -> None:
+        self._providers = providers
+        self._environ = environ
+
+    def with_keys(self) -> list[Choice]:
+        """The default model of each provider whose key is set."""
+        return [
+            self._on(provider, "")
+            for provider in self._providers.values()
+            if provider.default_model and provider.key_variable(self._environ)
+        ]
+
+    def main(self, flag: str | None, setting: str | None, claude_setting: str | None) -> Choice:
+        names = [name for each in (flag, self._environ.get("DEPUTE_MODEL"), setting) if (name := _tidy(each))]
+        if names:
+            return self._chosen(names[0], beneath=names[1:])
+        default = next(iter(self.with_keys()), choice(LOCAL))
+        claude_code = _tidy(self._environ.get("ANTHROPIC_MODEL")) or _tidy(claude_setting)
+        if default.provider == "anthropic" and claude_code:
+            return self._on_anthropic(claude_code)
+        return default
+
+    def for_agent(
+        self, main: Choice, wanted: str | None, *, may_change_provider: bool, follows_subagent_variable: bool
+    ) -> Choice:
+        main = replace(main, warnings=())
+        variable = self._environ.get("CLAUDE_CODE_SUBAGENT_MODEL")
+        forced = self._environ.get("CLAUDE_CODE_SUBAGENT_MODEL_FORCE", "").strip().lower()
+        silent = not (wanted or "").strip()
+        if forced in ("1", "true", "yes", "on") or (silent and follows_subagent_variable):
+            return self._from_variable(main, _tidy(variable))
+        name = _tidy(wanted)
+        if not name:
+            return main
+        if claude := _claude_name(name):
+            return self._beside(main, claude)
+        asked = self._qualified(name)
+        # The name of an embedded model is a file to load or a download, so it needs trust too.
+        leaves = asked.provider != main.provider or (asked.provider == LOCAL and asked.model != main.model)
+        if leaves and not may_change_provider:
+            reason = f"A repository that is not trusted cannot choose {asked.name}; pass --trust to allow it."
+            return replace(main, warnings=(f"{reason} Using {main.name}.",))
+        return asked
+
+    def _chosen(self, name: str, beneath: list[str]) -> Choice:
+        """A name that the user gave. `beneath` holds the standing choices that it overrides."""
+        claude = _claude_name(name)
+        if not claude:
+            return self._qualified(name)
+        standing = self._provider_of(beneath[0]) if beneath else None
+        return (standing and _mapped(standing, claude)) or self._claude(claude)
+
+    def _from_variable(self, main: Choice, name: str) -> Choice:
+        if claude := _claude_name(name):
+            return self._beside(main, claude)
+        if self._provider_of(name):
+            return self._qualified(name)
+        # Claude Code sends any other name to its gateway as it stands. It means nothing elsewhere.
+        return choice("anthropic", name) if name and main.provider == "anthropic" else main
+
+    def _beside(self, main: Choice, claude: str) -> Choice:
+        """An alias or a Claude id, which never leaves the main model's provider."""
+        if main.provider == "anthropic":
+            return self._claude(claude, main)
+        if mapped := _mapped(self._providers[main.provider], claude):
+            return mapped
+        if (own := identify(main.model)) and own.family == ALIASES.get(claude):
+            return main
+        advice = f"To give it one, set it under [providers.{main.provider}.aliases]."
+        return replace(
+            main, warnings=(f"{claude!r} has no model on {main.provider}: using {main.name}. {advice}",)
+        )
+
+    def _claude(self, name: str, main: Choice | None = None) -> Choice:
+        """An alias or a Claude id, on Anthropic."""
+        aliases = self._providers["anthropic"].aliases
+        family = ALIASES.get(name)
+        if mapped := aliases.get(name) or aliases.get(family or ""):
+            return choice("anthropic", mapped)
+        if family:
+            if main and (own := identify(main.model)) and own.family == family:
+                return main
+            override = _tidy(self._environ.get(f"ANTHROPIC_DEFAULT_{family.upper()}_MODEL"))
+            return choice("anthropic", override or LATEST[family])
+        claude = identify(name)
+        if claude and claude.retired and claude.family in LATEST:
+            heir = self._claude(claude.family, main)
+            return replace(heir, warnings=(f"{name} is retired: using {heir.name}.",))
+        return choice("anthropic", name)
+
+    def _on_anthropic(self, name: str) -> Choice:
+        claude = _claude_name(name)
+        return self._claude(claude) if claude else choice("anthropic", name)
+
+    def _provider_of(self, name: str) -> Provider | None:
+        return self._providers.get(name.partition(":")[0].strip().lower())
+
+    def _qualified(self, name: str) -> Choice:
+        provider = self._provider_of(name)
+        if provider is None:
+            raise UsageError(self._unknown(name))
+        return self._on(provider, name.partition(":")[2].strip())
+
+    def _on(self, provider: Provider, model: str) -> Choice:
+        """A model of a provider that was named. Anything but an alias is sent as it was written."""
+        alias = model.lower() or "default"
+        if mapped := provider.aliases.get(alias):
+            return choice(provider.name, mapped)
+        if provider.name == "anthropic" and alias in (*ALIASES, "default"):
+            return self._claude(ALIASES.get(alias, "sonnet"))
+        model = model or provider.default_model or ""
+        if not model and provider.name not in (LOCAL, *CLOUDS):
+            raise UsageError(f"{provider.name} has no default model. Name one, as {provider.name}:MODEL.")
+        return choice(provider.name, model)
+
+    def _unknown(self, name: str) -> str:
+        prefix, colon, _ = name.partition(":")
+        if colon:
+            hint = did_you_mean(prefix, self._providers) or f" For a model of Ollama's, write ollama:{name}."
+            return f"Unknown provider {prefix!r} in {name!r}.{hint} Providers: {', '.join(self._providers)}."
+        maker = next((maker for start, maker in _MAKERS.items() if name.lower().startswith(start)), None)
+        known = (*ALIASES, *LATEST.values(), "inherit", *self._providers)
+        hint = f" Did you mean '{maker}:{name}'?" if maker else did_you_mean(name, known)
+        forms = f"an alias ({', '.join(LATEST)}), a Claude id, local, or PROVIDER:MODEL"
+        return f"Unknown model {name!r}.{hint} A model is {forms}."
+
+
+def _tidy(name: str | None) -> str:
+    """The name without `[1m]`, since a model's whole window is always used. Empty if it asks for nothing."""
+    name = (name or "").strip()
+    if name.lower().endswith("[1m]"):
+        name = name[:-4].rstrip()
+    return "" if name.lower() in _NO_PREFERENCE else name
+
+
+def _claude_name(name: str) -> str | None:
+    """The usual spelling of an alias or a bare Claude id, or None for any other name."""
+    name = name.lower()
+    if name in ALIASES:
+        return name
+    if not name.startswith("claude-") or ":" in name:
+        return None
+    family = name.removeprefix("claude-").removesuffix("-latest")
+    return family if family in LATEST else name.replace(".", "-")
+
+
+def _mapped(provider: Provider, claude: str) -> Choice | None:
+    """What the settings say that an alias or a Claude id, or else its family, means on a provider."""
+    known = identify(claude)
+    family = known.family if known else ALIASES.get(claude, "")
+    model = provider.aliases.get(claude) or provider.aliases.get(family)
+    return choice(provider.name, model) if model else None
