@@ -48,9 +48,9 @@ class Fail:
 
 @dataclass(frozen=True)
 class Raw:
-    """Exact bytes after HTTP 200, each chunk written by itself."""
+    """Exact bytes after HTTP 200, each chunk written by itself. A number is a pause, in seconds."""
 
-    chunks: Sequence[bytes]
+    chunks: Sequence[bytes | float]
     content_type: str = "text/event-stream"
 
 

@@ -177,8 +177,9 @@ async def _raw(http, raw):
     response = web.StreamResponse(headers={"content-type": raw.content_type})
     await response.prepare(http)
     for chunk in filter(None, raw.chunks):
-        await response.write(chunk)
-        await asyncio.sleep(0)
+        if isinstance(chunk, bytes):
+            await response.write(chunk)
+        await asyncio.sleep(0 if isinstance(chunk, bytes) else chunk)
     return response
 
 

@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 
-from depute import __version__
 from depute.core.settings import Limits
 from depute.providers.endpoint import Endpoint
 from depute.providers.failures import AttemptError, Kind, from_response
@@ -23,6 +22,7 @@ _FIRST_CONNECT = aiohttp.ClientTimeout(connect=5)
 _LATER_CONNECT = aiohttp.ClientTimeout(connect=30)
 _ERROR_BYTES = 1 << 16
 _ANSWER_BYTES = 1 << 23
+_ONE_WRITE_BYTES = 1 << 20  # aiohttp warns of a larger body, unless it can read it in pieces
 _DRAIN_SECONDS = 0.25
 _PROXY_FAILURES = (407, 502, 504)
 
@@ -38,7 +38,7 @@ class Connection:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"user-agent": f"depute/{__version__}"},
+            headers={"user-agent": "depute"},
         )
 
     async def aclose(self) -> None:
@@ -86,7 +86,7 @@ class Connection:
                 self._session.request(
                     "GET" if body is None else "POST",
                     url,
-                    data=None if body is None else io.BytesIO(body),
+                    data=io.BytesIO(body) if body and len(body) > _ONE_WRITE_BYTES else body,
                     headers=self._headers,
                     proxy=self.endpoint.proxy,
                     timeout=_LATER_CONNECT if self._reached else _FIRST_CONNECT,
