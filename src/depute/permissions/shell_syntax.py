@@ -24,6 +24,9 @@ _PLAIN_NODES = frozenset(
 _LITERAL_NODES = frozenset(
     {"command_name", "word", "number", "string", "string_content", "raw_string", "concatenation"}
 )
+_KEYWORDS = frozenset(
+    {"if", "then", "do", "for", "while", "until", "case", "select", "coproc", "function", "{", "!"}
+)
 _HARMLESS_VARIABLE = re.compile(r"(LANG|LC_\w+|TZ|CI|NO_COLOR|FORCE_COLOR|TERM|COLUMNS|NODE_ENV|RUST_\w+)=")
 # The parser and bash disagree about these: a line joined inside a word, and white space other than ASCII's.
 _MISPARSED = re.compile(r"\S\\\n\S|[^\S \t\n]|\x00")
@@ -88,6 +91,12 @@ def _is_plain(node: "Node") -> bool:
 
 
 def _hides_a_command(node: "Node") -> bool:
+    if node.type == "command":
+        # After `!`, `time` or `coproc`, the parser takes a compound command for plain words.
+        words = [_text(child) for child in node.named_children]
+        return bool(words) and (
+            words[0] in _KEYWORDS or (words[0] == "time" and not _KEYWORDS.isdisjoint(words))
+        )
     if node.type == "file_redirect":
         # In `git > log push`, the parser gives `push` to the redirection, and bash gives it to git.
         return len(node.children_by_field_name("destination")) > 1

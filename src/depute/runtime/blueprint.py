@@ -133,8 +133,8 @@ def check_enforceable(blueprint: Blueprint, setup: Setup) -> None:
     agent = blueprint.agent
     if agent.isolation and not blueprint.access.read_only:
         raise UsageError(
-            f"{agent.name} asks for `isolation: worktree`, which depute cannot set up yet, so it will not edit "
-            "your working tree. Remove the field, or make it read-only with --permission-mode plan."
+            f"{agent.name} asks for `isolation: worktree`, which depute cannot set up yet, so it will "
+            "not edit your working tree. Remove the field, or make it read-only with --permission-mode plan."
         )
     guards = [source for source, hooks in _hooks(agent, setup).items() if "pretooluse" in repr(hooks).lower()]
     if guards and not setup.options.get("no_hooks"):

@@ -101,7 +101,12 @@ class _Walk:
         above = [
             each for each in reversed(self._here.parents) if self._root and each.is_relative_to(self._root)
         ]
-        return self._below(".", [ignore for folder in above for ignore in self._ignores_in(folder)])
+        ignores = [ignore for folder in above for ignore in self._ignores_in(folder)]
+        # A folder that was asked for by name is searched even if it is ignored.
+        here = os.path.join(self._here, "")
+        return self._below(
+            ".", [(top, spec) for top, spec in ignores if not spec.match_file(here[len(top) :])]
+        )
 
     def _ignores_in(self, folder: Path) -> Ignores:
         ignores = []

@@ -1,0 +1,141 @@
+"""The gate and the sandbox together, as an agent meets them."""
+
+import subprocess
+import sys
+
+import pytest
+
+from depute import UsageError
+from depute.testing import call
+from tests.support.agents import agent, results_of, run_script, write
+
+WRITE = call("Write", file_path="new.txt", content="x")
+
+
+def bash(command, **more):
+    return call("Bash", command=command, **more)
+
+
+@pytest.fixture(params=["bubblewrap", "landlock"])
+def sandboxed(request, project, home):
+    write(home / ".config/depute/config.toml", f'[sandbox]\nbackend = "{request.param}"')
+    try:
+        run_script(["Done."], "Explore")
+    except UsageError as error:
+        pytest.skip(str(error))
+
+
+def test_with_nobody_to_ask_a_change_is_denied_at_once_and_listed(project):
+    report, model = run_script([WRITE, "I wrote it."])
+    assert (report.status, report.cause, (project / "new.txt").exists()) == ("partial", "denied", False)
+    assert [(each.tool_name, each.tool_input["file_path"]) for each in report.denials] == [
+        ("Write", "new.txt")
+    ]
+    assert "--permission-mode acceptEdits" in model.results[0].content
+
+
+@pytest.mark.parametrize(
+    ("answer", "written"), [(True, True), (False, False), (None, False), ("Use docs/.", False)]
+)
+def test_a_callback_answers_approvals(project, answer, written):
+    asked = []
+    _, model = run_script([WRITE, "Done."], approve=lambda approval: asked.append(approval) or answer)
+    assert [(each.agent, each.tool, each.arguments["file_path"]) for each in asked] == [
+        ("tester", "Write", "new.txt")
+    ]
+    assert (project / "new.txt").exists() == written
+    assert ("Use docs/." in model.results[0].content) == isinstance(answer, str)
+
+
+def test_dont_ask_never_asks(project):
+    report, _ = run_script([WRITE, "Done."], permission_mode="dontAsk", approve=lambda _: True)
+    assert report.cause == "denied"
+
+
+def test_a_read_only_agent_that_calls_write_is_refused_and_listed(project):
+    report, _ = run_script([WRITE, "Done."], "Explore", permission_mode="bypassPermissions")
+    assert (report.status, len(report.denials), (project / "new.txt").exists()) == ("completed", 1, False)
+
+
+def test_a_read_only_agent_runs_commands_unasked_and_changes_nothing(sandboxed, project, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-marker-0123456789")
+    write(project / "test_app.py", "import app\n\ndef test_double():\n    assert app.double(2) == 4\n")
+    script = [
+        bash("git log --format=%s"),
+        bash(f"{sys.executable} -m pytest -q"),
+        bash(f"{sys.executable} -c 'import os; print(os.environ)'"),
+        bash("echo spoilt > app.py"),
+        bash("git branch stray"),
+        "Done.",
+    ]
+    report, model = run_script(script, "code-reviewer")
+    log, tests, environment, spoil, _ = (result.content for result in model.results)
+    assert (log, report.denials) == ("Add the app", ())
+    assert "1 passed" in tests
+    assert "PATH" in environment
+    assert "sk-marker" not in environment
+    assert "readOnly: false" in spoil
+    status = subprocess.check_output("git status --short --ignored; git branch", shell=True, text=True)
+    assert status == "?? test_app.py\n* main\n"
+
+
+def test_read_sees_what_a_command_writes_in_its_temporary_folder(sandboxed):
+    def script(request):
+        turn = len(request.messages) // 2
+        if turn == 1:
+            return call("Read", file_path=request.messages[-1].blocks[0].content)
+        return "Done." if turn else bash('echo hello > "$TMPDIR/log"; echo "$TMPDIR/log"')
+
+    assert run_script(script, "Explore")[1].results[1].content == "1\thello"
+
+
+def test_a_denied_file_reaches_no_request(sandboxed, project):
+    write(project / "deep/.env", "MARKER")
+    (project / "link").symlink_to("deep/.env")
+    script = [
+        call("Read", file_path="deep/.env"),
+        call("Read", file_path="link"),
+        call("Grep", pattern="MARK", output_mode="content"),
+        bash("cat deep/.env link; grep -r MARK .; cat app.py"),
+        "Done.",
+    ]
+    _, model = run_script(script, "Explore", disallowed_tools=["Read(.env)"])
+    assert "MARKER" not in repr(model.requests)
+    assert "LIMIT" in model.results[3].content
+
+
+def test_in_auto_mode_a_writers_shell_stays_in_the_project(sandboxed, project, tmp_path):
+    outside = write(tmp_path / "outside.txt", "mine")
+    results_of(bash(f"echo new > app.py; echo new > {outside}"), permission_mode="auto")
+    assert ((project / "app.py").read_text(), outside.read_text()) == ("new\n", "mine")
+
+
+def test_long_output_is_bounded_with_the_rest_on_disk(sandboxed):
+    def script(request):
+        turn = len(request.messages) // 2
+        if turn == 1:
+            path = request.messages[-1].blocks[0].content.rpartition(" is in ")[2].removesuffix(".]")
+            return call("Read", file_path=path, offset=50_000, limit=1)
+        return "Done." if turn else bash("seq 100000; exit 3")
+
+    report, model = run_script(script, "Explore")
+    assert len(model.results[0].content) <= 30_000
+    assert "100000\n[Exit 3.]" in model.results[0].content
+    assert model.results[1].content.startswith("50000\t50000")
+    assert [each.exit for each in report.commands] == [3]
+
+
+def test_without_a_sandbox_every_command_needs_approval(project, home):
+    write(home / ".config/depute/config.toml", '[sandbox]\nbackend = "none"')
+    events = []
+    report, _ = run_script([bash("touch made"), "Done."], "Explore", on_event=events.append)
+    assert (len(report.denials), (project / "made").exists()) == (1, False)
+    assert "every command needs approval" in events[1].text
+
+
+def test_a_specifier_in_an_agents_tools_restricts(sandboxed):
+    allowed, refused = results_of(
+        bash("git log --format=%s"), bash("ls"), who=agent(tools=["Bash(git log:*)"])
+    )
+    assert allowed == "Add the app"
+    assert "limited to Bash(git log:*)" in refused
