@@ -58,7 +58,7 @@ class AgentShell:
                 return self._run_unconfined(command, stop)
             return self._run_confined(command, stop)
         except (LaunchError, OSError, UnicodeError) as error:
-            raise ToolError(f"The command could not be started: {error}") from error
+            raise ToolError(f"The command could not be run: {error}") from error
 
     def _run_unconfined(self, command: Command, stop: threading.Event) -> CommandResult:
         confinement = self._confinement

@@ -91,11 +91,11 @@ class _Mounts:
 
     def _writable(self, path: Path) -> Iterator[Option]:
         """A mount point cannot be renamed, even once it is covered. Covering it lets files move across."""
-        for folder in self._pinned:
-            if path in folder.parents:
-                yield ("--bind", path, path)
-                yield ("--bind", folder, folder)
-        yield ("--bind", path, path)
+        pinned = [folder for folder in self._pinned if path in folder.parents]
+        # Whatever is covered at the very top goes when bubblewrap changes root, so cover one level down.
+        covers = [folder for folder in pinned if folder.parent == path] if path == EVERYTHING else [path]
+        for folder in (path, *pinned, *(covers if pinned else ())):
+            yield ("--bind", folder, folder)
 
     def _overlay(self, layer: ScratchLayer) -> Option:
         if self._shared:

@@ -86,10 +86,12 @@ class Policy(Struct, frozen=True, kw_only=True):
 def decide(confinement: Confinement, around: Surroundings, folders: AgentFolders, request: Request) -> Policy:
     ordinary = request.network and not confinement.read_only
     rules = {EVERYTHING: Access.WRITE} if ordinary else _outside(around, folders, network=request.network)
-    _cap(rules, around.private, Access.HIDDEN)
-
     scratch_or_read = Access.SCRATCH if request.scratch_layer else Access.READ
-    rules |= dict.fromkeys(around.projects, scratch_or_read if confinement.read_only else Access.WRITE)
+    projects = dict.fromkeys(around.projects, scratch_or_read if confinement.read_only else Access.WRITE)
+    rules |= projects
+    _cap(rules, around.private, Access.HIDDEN)
+    # depute's folders may lie inside a project, and a project inside one of them.
+    rules |= {path: access for path, access in projects.items() if path not in around.private}
     if not ordinary:
         # Under bubblewrap the launcher starts inside the sandbox, so no command may alter what it runs on.
         rules |= dict.fromkeys(around.interpreter, Access.READ)

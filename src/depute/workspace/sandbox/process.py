@@ -132,7 +132,7 @@ def _message(launch: Launch, text: str) -> bytes:
         raise LaunchError("it holds a NUL character, which no program's arguments can")
     environ = {"PATH": os.defpath, **launch.environ, "PWD": str(launch.cwd)}
     plan = {
-        "argv": [os.fsencode(word) for word in (*launch.around_shell, *_shell(), "-c", text)],
+        "argv": [os.fsencode(word) for word in (*launch.around_shell, *_shell(), "-c", "--", text)],
         "cwd": os.fsencode(launch.cwd),
         "environ": {os.fsencode(name): os.fsencode(value) for name, value in environ.items()},
         "restrictions": launch.restrictions,

@@ -159,9 +159,17 @@ def _installations(candidates: Iterable[Path], homes: list[Path]) -> list[Path]:
 
 
 def _git_controls(root: Path, git_dirs: tuple[Path, ...]) -> Iterator[Path | str]:
-    yield from _within(git_dirs, "commondir config config.worktree hooks")
+    folders = [*git_dirs, *(each for folder in git_dirs for each in _submodule_dirs(folder / "modules"))]
+    yield from _within(folders, "commondir config config.worktree hooks")
     if os.path.isfile(root / ".git"):
         yield root / ".git"
+
+
+def _submodule_dirs(modules: Path) -> Iterator[Path]:
+    for folder, children, files in os.walk(modules):
+        if "HEAD" in files:
+            yield Path(folder)
+            children[:] = ["modules"]
 
 
 def _within(folders: Iterable[Path], names: str) -> list[str]:

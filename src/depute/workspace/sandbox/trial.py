@@ -70,7 +70,9 @@ def _candidates(environ: Mapping[str, str]) -> Iterator[tuple[str, Sandbox | str
             yield name, "it needs Linux on x86_64 or aarch64"
         return
     base = replace(base, landlock_abi=landlock.usable_abi())
-    if program := shutil.which("bwrap", path=environ.get("PATH", os.defpath)):
+    # A relative entry would find a program in the project.
+    folders = filter(os.path.isabs, environ.get("PATH", os.defpath).split(os.pathsep))
+    if program := shutil.which("bwrap", path=os.pathsep.join(folders)):
         plain = replace(base, backend="bubblewrap", bubblewrap=os.path.realpath(program))
         for parent in parents:
             layered = replace(plain, scratch_layer=True, scratch_parent=parent)

@@ -7,6 +7,7 @@ import sys
 
 def end_all(command: int) -> None:
     """Kills every process that is left. On Linux each orphan becomes the launcher's child."""
+    _kill(command)
     _kill(-command)
     while sys.platform == "linux" and _has_children():
         launcher = posix.getpid()
