@@ -7,7 +7,7 @@ import pytest
 
 from depute import UsageError
 from depute.testing import call
-from tests.support.agents import agent, results_of, run_script, write
+from tests.support.agents import agent, notices_of, results_of, run_script, write
 
 WRITE = call("Write", file_path="new.txt", content="x")
 
@@ -23,6 +23,7 @@ def sandboxed(request, project, home):
         run_script(["Done."], "Explore")
     except UsageError as error:
         pytest.skip(str(error))
+    return request.param
 
 
 def test_with_nobody_to_ask_a_change_is_denied_at_once_and_listed(project):
@@ -107,7 +108,20 @@ def test_a_denied_file_reaches_no_request(sandboxed, project):
 def test_in_auto_mode_a_writers_shell_stays_in_the_project(sandboxed, project, tmp_path):
     outside = write(tmp_path / "outside.txt", "mine")
     results_of(bash(f"echo new > app.py; echo new > {outside}"), permission_mode="auto")
-    assert ((project / "app.py").read_text(), outside.read_text()) == ("new\n", "mine")
+    assert outside.read_text() == "mine"
+    # Landlock cannot keep a writer from git's hooks, so there the command needed approval.
+    assert ((project / "app.py").read_text() == "new\n") == (sandboxed == "bubblewrap")
+
+
+def test_the_user_is_warned_that_git_still_holds_a_denied_file(sandboxed):
+    assert "app.py is denied, but" in notices_of("Explore", disallowed_tools=["Read(app.py)"])
+    assert not notices_of("Explore", disallowed_tools=["Read(.env)"])
+
+
+def test_a_deny_rule_that_names_no_tool_is_never_silent(project):
+    with pytest.raises(UsageError, match=r"'\.env' is not a tool"):
+        run_script([], disallowed_tools=[".env"])
+    assert "restricts nothing" in notices_of(agent(), disallowed_tools=["Teleport"])
 
 
 def test_long_output_is_bounded_with_the_rest_on_disk(sandboxed):

@@ -6,16 +6,16 @@ import sys
 
 import click
 
-from depute import __version__
 from depute.cli.agents import agents
 from depute.cli.doctor import doctor
 from depute.cli.run import run
 from depute.cli.trust import trust
 from depute.core.errors import DeputeError, UsageError
+from depute.core.version import VERSION
 
 
 @click.group(commands=[run, agents, doctor, trust], context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, message="depute %(version)s")
+@click.version_option(VERSION, message="depute %(version)s")
 def cli() -> None:
     """Run Markdown subagents on any model.
 

@@ -6,12 +6,11 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
-from depute import __version__
 from depute.cli.terminal import say, say_fields, say_json, warn
-from depute.core.errors import UsageError
 from depute.core.settings import Limits
 from depute.core.text import well_formed
-from depute.runtime.blueprint import Blueprint, Order, check_enforceable, draw_up
+from depute.core.version import VERSION
+from depute.runtime.blueprint import Blueprint, Order, draw_up
 from depute.runtime.options import Options
 from depute.runtime.services import Services
 from depute.runtime.setup import load_setup
@@ -25,11 +24,7 @@ def show_agent(name: str, options: Options, *, as_json: bool) -> None:
     order = Order(agent=name, model=options.get("model"), effort=options.get("effort"))
     blueprint = asyncio.run(draw_up(order, services, new_agent_id()))
     facts = _agent_facts(blueprint)
-    notices = list(blueprint.notices)
-    try:
-        check_enforceable(blueprint, services.setup)
-    except UsageError as error:
-        notices.append(str(error))
+    notices = [*blueprint.notices, *filter(None, [blueprint.refusal])]
     if as_json:
         say_json(facts | {"tool_specs": blueprint.tool_specs, "notices": notices, "prompt": blueprint.system})
         return
@@ -79,7 +74,7 @@ def show_doctor(options: Options, *, as_json: bool) -> None:
     }
     rules = {"deny": setup.rules.deny, "ask": setup.rules.ask, "allow": setup.rules.allow}
     facts = {
-        "version": f"{__version__}, on Python {sys.version.split()[0]}",
+        "version": f"{VERSION}, on Python {sys.version.split()[0]}",
         "model": model.name,
         "keys": sorted(name for name in services.providers.key_variables if setup.environ.get(name)),
         "sandbox": sandbox.backend,

@@ -35,6 +35,8 @@ class Terms(Struct, frozen=True, kw_only=True):
     mode: Mode
     read_only: bool
     sandboxed: bool
+    guards_paths: bool
+    """The sandbox can keep a writer's commands from the protected paths inside the project."""
     rules: Rules
     only: tuple[PlacedRule, ...]
     """Specifiers from the agent's own `tools`. A tool that has any can do nothing else."""
@@ -125,7 +127,7 @@ class Policy:
             return Decision(
                 "ask", "it removes a folder that holds the project, the home folder or the system"
             )
-        if terms.mode == "bypassPermissions" or (terms.mode == "auto" and confined):
+        if terms.mode == "bypassPermissions" or (terms.mode == "auto" and confined and terms.guards_paths):
             return ALLOW
         allowing = _specifiers(terms.rules.allow)
         if access.network:
@@ -156,7 +158,7 @@ class Policy:
 
     def _every_part_is_allowed(self, script: Script, specifiers: list[str]) -> bool:
         sandboxed = self.terms.sandboxed
-        edits = sandboxed and self.terms.mode == "acceptEdits"
+        edits = self.terms.guards_paths and self.terms.mode == "acceptEdits"
 
         def is_allowed(part: Part) -> bool:
             by_mode = (sandboxed and commands.only_observes(part)) or (

@@ -1,12 +1,13 @@
 """Which tools an agent gets, in which mode, and whether it is read-only."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from depute.core.agent import MODES, Agent, Mode
 from depute.core.errors import UsageError, did_you_mean
-from depute.core.rules import EDITING_TOOLS, KNOWN_TOOLS, PlacedRule, Rule
+from depute.core.rules import EDITING_TOOLS, KNOWN_TOOLS, PlacedRule, Rule, with_nearest_tool
 from depute.runtime.setup import Setup, check_choice
 from depute.settings.rule_lists import place_rules
 from depute.tools import BUILT_IN
@@ -29,6 +30,7 @@ def resolve_access(agent: Agent, setup: Setup, *, trusted: bool) -> AgentAccess:
     listed = _rules(agent, setup, (entry for entry in entries if isinstance(entry, str)), restricts=False)
     functions = [FunctionTool(entry) for entry in entries if not isinstance(entry, str)]
     _check_names(agent, setup, functions)
+    notices += _check_restrictions(setup, functions)
     denied = [placed.rule for placed in setup.rules.deny if placed.rule.specifier is None]
     denied += [placed.rule for placed in _rules(agent, setup, agent.disallowed_tools, restricts=True)]
     if agent.read_only or mode == "plan":
@@ -91,6 +93,20 @@ def _check_names(agent: Agent, setup: Setup, functions: list[FunctionTool]) -> N
         ):
             hint = did_you_mean(placed.rule.tool, KNOWN_TOOLS)
             raise UsageError(f"{placed.source}: there is no tool {placed.rule.tool!r}.{hint}")
+
+
+def _check_restrictions(setup: Setup, functions: list[FunctionTool]) -> Iterator[str]:
+    """A rule that names no tool restricts nothing, which its author must not find out too late."""
+    names = {tool.spec.name for tool in functions}
+    for placed in (*setup.rules.deny, *setup.rules.ask):
+        name = placed.rule.tool
+        if name in names or with_nearest_tool(placed.rule).is_known:
+            continue
+        if not re.fullmatch("[A-Z][A-Za-z]+|[a-z]+_[a-z_]+", name):
+            raise UsageError(
+                f"{placed.source}: {name!r} is not a tool. Write Read(PATH), Edit(PATH) or Bash(COMMAND)."
+            )
+        yield f"The rule {placed} names no tool that depute knows, so it restricts nothing."
 
 
 def _mode(agent: Agent, setup: Setup, *, trusted: bool) -> tuple[Mode, list[str]]:

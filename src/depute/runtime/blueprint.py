@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,7 +11,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.agent import Agent
-from depute.core.errors import UsageError
 from depute.core.messages import ToolSpec
 from depute.core.model import Effort, Model
 from depute.core.settings import Limits
@@ -20,6 +18,7 @@ from depute.definitions.definition import Definition
 from depute.permissions.policy import Policy, Terms
 from depute.providers.registry import Choice
 from depute.reports.shape import Shape
+from depute.runtime import caveats
 from depute.runtime.access import AgentAccess, resolve_access
 from depute.runtime.prompt import system_prompt
 from depute.runtime.services import Services
@@ -57,6 +56,8 @@ class Blueprint(Struct, frozen=True, kw_only=True):
     shape: Shape | None
     system: str
     notices: tuple[str, ...]
+    refusal: str | None
+    """Why the agent must not run, although it can be shown."""
 
     @property
     def model_name(self) -> str:
@@ -75,28 +76,30 @@ async def draw_up(order: Order, services: Services, agent_id: str) -> Blueprint:
     agent = definition.agent if definition else order.agent
     assert isinstance(agent, Agent)
     trusted = setup.trusted or definition is None or definition.scope != "project"
-    is_searcher = definition is not None and definition.scope == "built-in" and agent.name in _SEARCHERS
+    built_in = definition is not None and definition.scope == "built-in"
 
     access = resolve_access(agent, setup, trusted=trusted)
-    model = _model(order, agent, services, trusted=trusted, is_searcher=is_searcher)
+    model = _model(order, agent, services, trusted=trusted, built_in=built_in)
     sandbox = await services.sandbox() if "Bash" in access.built_in else None
-    git_status = None if is_searcher or not access.built_in else await services.git_status()
+    wants_status = access.built_in and not (built_in and agent.name in _SEARCHERS)
+    git_status = await services.git_status() if wants_status else None
 
-    def read_files() -> tuple[Policy, Instructions, Shape | None]:
+    def read_files() -> tuple[Policy, Instructions, Shape | None, list[str]]:
         policy = _policy(access, sandbox, services, agent_id)
         wanted = agent.output_schema if order.output is None else order.output
         instructions = Instructions(setup.places, policy.hides, managed_only=agent.omit_claude_md)
-        return policy, instructions, None if wanted is None else Shape(wanted)
+        about_sandbox = list(caveats.of_sandbox(sandbox, policy, setup)) if sandbox else []
+        return policy, instructions, None if wanted is None else Shape(wanted), about_sandbox
 
-    policy, instructions, shape = await asyncio.to_thread(read_files)
+    policy, instructions, shape, about_sandbox = await asyncio.to_thread(read_files)
     notices = (
         *setup.notices,
-        *(_definition_notices(definition, setup) if definition else ()),
+        *(caveats.of_definition(definition, setup) if definition else ()),
         *access.notices,
         *(model.warnings if isinstance(model, Choice) else ()),
         *instructions.left_out,
-        *_unapplied(agent, setup),
-        *_sandbox_notices(sandbox),
+        *caveats.of_unapplied_fields(agent, setup),
+        *about_sandbox,
     )
     _log.debug(
         "%s: mode %s, read-only %s, tools %s, model %s",
@@ -125,72 +128,26 @@ async def draw_up(order: Order, services: Services, agent_id: str) -> Blueprint:
             schema=shape.schema if shape else None,
         ),
         notices=notices,
-    )
-
-
-def check_enforceable(blueprint: Blueprint, setup: Setup) -> None:
-    """Refuses to run an agent without a safeguard that its user relies on."""
-    agent = blueprint.agent
-    if agent.isolation and not blueprint.access.read_only:
-        raise UsageError(
-            f"{agent.name} asks for `isolation: worktree`, which depute cannot set up yet, so it will "
-            "not edit your working tree. Remove the field, or make it read-only with --permission-mode plan."
-        )
-    guards = [source for source, hooks in _hooks(agent, setup).items() if "pretooluse" in repr(hooks).lower()]
-    if guards and not setup.options.get("no_hooks"):
-        raise UsageError(
-            f"{guards[0]} has a PreToolUse hook, and depute does not run hooks yet. "
-            "To run without that guard, pass --no-hooks."
-        )
-
-
-def _hooks(agent: Agent, setup: Setup) -> dict[str, Any]:
-    return setup.claude.hooks | ({f"Agent {agent.name!r}": agent.hooks} if agent.hooks else {})
-
-
-def _unapplied(agent: Agent, setup: Setup) -> Iterator[str]:
-    fields = {
-        "skills": agent.skills,
-        "mcpServers": agent.mcp_servers,
-        "memory": agent.memory,
-        "isolation": agent.isolation,
-    }
-    if names := [name for name, value in fields.items() if value]:
-        yield f"{agent.name} sets {', '.join(names)}, which depute does not apply yet."
-    if not setup.options.get("no_hooks"):
-        yield from (f"{source} has hooks, which depute does not run yet." for source in _hooks(agent, setup))
-
-
-def _sandbox_notices(sandbox: Sandbox | None) -> Iterator[str]:
-    if sandbox and sandbox.backend == "none":
-        yield " ".join(("No sandbox is in force, so every command needs approval.", *sandbox.advice))
-
-
-def _definition_notices(definition: Definition, setup: Setup) -> Iterator[str]:
-    yield from (
-        definition.describe(problem) for problem in definition.problems if problem.severity == "warning"
-    )
-    yield from (
-        f"{definition.source} hides {hidden.source}." for hidden in setup.roster.hidden_by(definition)
+        refusal=caveats.refusal(agent, access, setup),
     )
 
 
 def _model(
-    order: Order, agent: Agent, services: Services, *, trusted: bool, is_searcher: bool
+    order: Order, agent: Agent, services: Services, *, trusted: bool, built_in: bool
 ) -> Choice | Model:
     if order.model is not None and not isinstance(order.model, str):
         return order.model
     main = services.main_model()
-    if not isinstance(main, Choice) or (
-        order.model is not None and order.model == services.setup.options.get("model")
-    ):
+    if not isinstance(main, Choice) or (order.model and order.model == services.setup.options.get("model")):
         return main
-    return services.providers.for_agent(
+    chosen = services.providers.for_agent(
         main,
         order.model or agent.model,
         may_change_provider=trusted or order.model is not None,
-        follows_subagent_variable=not is_searcher,
+        follows_subagent_variable=not (built_in and agent.name in _SEARCHERS),
     )
+    # The user did not write a built-in agent's alias, so its falling back to the main model is no news.
+    return replace(chosen, warnings=main.warnings + (() if built_in and not order.model else chosen.warnings))
 
 
 def _effort(order: Order, agent: Agent, setup: Setup) -> Effort | None:
@@ -218,6 +175,7 @@ def _policy(access: AgentAccess, sandbox: Sandbox | None, services: Services, ag
         mode=access.mode,
         read_only=access.read_only,
         sandboxed=sandbox is not None and sandbox.backend != "none",
+        guards_paths=sandbox is not None and sandbox.confines_writers,
         rules=services.setup.rules,
         only=access.only,
         places=services.setup.places,

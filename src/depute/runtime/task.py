@@ -10,7 +10,7 @@ from depute.core.errors import UsageError
 from depute.core.events import Event
 from depute.core.receipt import Report
 from depute.core.text import well_formed
-from depute.runtime.blueprint import Order, check_enforceable, draw_up
+from depute.runtime.blueprint import Order, draw_up
 from depute.runtime.execution import Execution
 from depute.runtime.services import Services
 
@@ -34,7 +34,8 @@ class Task:
 
     async def _run(self, order: Order, text: str, services: Services) -> Report:
         blueprint = await draw_up(order, services, self.id)
-        check_enforceable(blueprint, services.setup)
+        if blueprint.refusal:
+            raise UsageError(blueprint.refusal)
         return await Execution(self.id, blueprint, services, self._inbox, self._broadcast).run(
             text, self._stop
         )
