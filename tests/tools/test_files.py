@@ -50,6 +50,12 @@ def test_a_huge_file_comes_in_pages_that_join_up(project):
     assert note == f"[The file goes on at offset {int(last.split()[0]) + 1}.]"
 
 
+@pytest.mark.parametrize("line", [2, 65_536, 65_537, 65_538, 131_073, 196_608])
+def test_an_offset_deep_in_a_file_is_exact(project, line):
+    write(project / "f", "".join(f"é{number:013}\n" for number in range(1, 196_609)))
+    assert results_of(read(offset=line, limit=1))[0].startswith(f"{line}\té{line:013}")
+
+
 def test_what_is_not_a_file_gets_a_useful_answer(project):
     os.mkfifo(project / "pipe")
     assert results_of(read("ap.py"), read(".git"), read("pipe")) == [

@@ -70,8 +70,10 @@ class LocalFiles:
             head = file.peek(4096)
             if b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise ToolError(f"{self._places.show(path)} is a binary file of {size:,} bytes, not text.")
-            text = io.TextIOWrapper(file, json.detect_encoding(head), errors="replace", newline="\n")
-            return _page(text, first_line, max_lines, max_bytes)
+            encoding = json.detect_encoding(head)
+            skipped = _skip_towards(file, first_line) if encoding.startswith("utf-8") else 0
+            text = io.TextIOWrapper(file, encoding, errors="replace", newline="\n")
+            return _page(text, skipped, first_line, max_lines, max_bytes)
 
     def _regular_file(self, path: Path) -> os.stat_result:
         status = path.stat()
@@ -118,9 +120,21 @@ class LocalFiles:
             raise ToolError(f"{name} is not UTF-8, and saving it would damage it. It is unchanged.") from None
 
 
-def _page(text: io.TextIOWrapper, first_line: int, max_lines: int, max_bytes: int) -> Page:
-    """Memory stays bounded however long the file or its lines."""
+def _skip_towards(file: io.BufferedReader, line: int) -> int:
+    """Passes whole chunks that end before `line`, and returns how many lines they held."""
     skipped = 0
+    while line > 1:
+        chunk = file.read(_CHUNK)
+        lines = chunk.count(b"\n")
+        if skipped + lines >= line - 1 or not file.peek(1):
+            file.seek(-len(chunk), os.SEEK_CUR)
+            break
+        skipped += lines
+    return skipped
+
+
+def _page(text: io.TextIOWrapper, skipped: int, first_line: int, max_lines: int, max_bytes: int) -> Page:
+    """Memory stays bounded however long the file or its lines."""
     while skipped < first_line - 1 and (piece := text.readline(_CHUNK)):
         skipped += piece.endswith("\n") or len(piece) < _CHUNK
     lines: list[str] = []
