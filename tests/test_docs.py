@@ -1,0 +1,72 @@
+"""The examples in the README and the manual work."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from depute.cli import cli
+from depute.core.settings import Limits, Settings
+from tests.support.agents import write
+from tests.support.servers import ModelServer
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These would reach a model other than the test's own server.
+CHOOSES_A_MODEL = re.compile(r"--model|_API_KEY|_BASE_URL")
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+def examples(language):
+    return [pytest.param(page, text, id=page.stem) for page in PAGES for text in blocks(page, language)]
+
+
+@pytest.fixture
+def run(project):
+    with ModelServer(lambda _: '{"value": "42"}') as server:
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        environ = os.environ | server.environ() | {"PATH": path}
+        yield lambda *command: subprocess.run(command, env=environ, input="", capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(("page", "text"), examples("python"))
+def test_python(run, page, text):
+    done = run(sys.executable, "-c", text)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(("page", "text"), [each for each in examples("sh") if "depute " in each.values[1]])
+def test_commands(run, project, page, text):
+    for agent_file in blocks(page, "markdown"):
+        write(project / ".claude/agents/example.md", agent_file)
+    write(project / "app.py", "LIMIT = 43\n")
+    for line in (line for line in text.splitlines() if "depute " in line):
+        if CHOOSES_A_MODEL.search(line):
+            name, *arguments = shlex.split(line.partition("depute ")[2], comments=True)
+            assert cli.commands[name].make_context(name, arguments).params
+        else:
+            done = run("bash", "-c", line)
+            assert done.returncode == 0, (line, done.stderr)
+            assert "note:" not in done.stderr
+
+
+@pytest.mark.parametrize(("page", "text"), examples("toml"))
+def test_settings(page, text):
+    settings = msgspec.convert(tomllib.loads(text), Settings)
+    assert msgspec.structs.replace(settings.limits, max_tokens=None, timeout=None) == Limits()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text()):
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text())
+        assert not anchor or anchor in [each.lower().replace("'", "").replace(" ", "-") for each in headings]
