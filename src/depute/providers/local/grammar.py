@@ -16,15 +16,18 @@ _JSON_STYLE = {
     "lenient": True,  # a keyword that cannot be enforced is left to the runtime's validation
     "coerce_one_of": True,
 }
+_LOOK_AROUND = re.compile(r"\(\?<?[=!]")
 _ANY_TEXT = r"(.|\n)*"
 
 
 def reply_grammar(tools: list[Tool], output_schema: dict[str, Any] | None, places: Sequence[str] = ()) -> str:
-    """Allows calls of `tools`, or an answer: JSON that fits the schema, or text that opens with a place."""
+    """Allows calls of `tools`, or an answer: JSON that fits the schema, or text, a line a place if any."""
     if output_schema is not None:
         answer = _json(output_schema)
     elif places:
-        answer = f"({_either(json.dumps(f'`{place}`') for place in places)}) /{_ANY_TEXT}/"
+        # Given room, a small model makes up paths, and the code that it supposes is there.
+        line = rf"({_either(json.dumps(f'`{place}`') for place in places)}) /[^\n]*/"
+        answer = rf'{line} ("\n" {line}){{0,{len(places) - 1}}}' if places[1:] else line
     else:
         answer = f"/{_ANY_TEXT}/"
     rules = [f"start: {'answer | calls' if tools else 'answer'}", f"answer: {answer}"]
@@ -50,21 +53,27 @@ def _either(alternatives: Iterable[str]) -> str:
 
 
 def _json(schema: dict[str, Any]) -> str:
-    return f"%json {json.dumps(_closed(schema) | {'x-guidance': _JSON_STYLE})}"
+    return f"%json {json.dumps(_adapted(schema) | {'x-guidance': _JSON_STYLE})}"
 
 
-def _closed(schema: Any) -> Any:
-    """Forbids the properties that a schema merely tolerates, since a small model invents them without end."""
-    if not isinstance(schema, dict) or "allOf" in schema:
+def _adapted(schema: Any, *, is_partial: bool = False) -> Any:
+    """Forbids the properties that a schema merely tolerates, since a small model invents them without end.
+
+    A partial schema describes its value together with others, whose properties it must let through.
+    """
+    if not isinstance(schema, dict):
         return schema
-    closed = dict(schema)
-    for keyword in closed.keys() & {"properties", "$defs", "definitions"}:
-        closed[keyword] = {name: _closed(inner) for name, inner in closed[keyword].items()}
-    if "items" in closed:
-        closed["items"] = _closed(closed["items"])
-    if re.search(r"\(\?<?[=!]", str(closed.get("pattern"))):
-        del closed["pattern"]  # a look-around would void the whole grammar
-    is_whole = closed.keys().isdisjoint({"anyOf", "oneOf", "$ref", "minProperties"})
-    if is_whole and "properties" in closed and set(closed.get("required", ())) <= closed["properties"].keys():
-        closed.setdefault("additionalProperties", False)
-    return closed
+    adapted = dict(schema)
+    for keyword in schema.keys() & {"properties", "$defs", "definitions"}:
+        adapted[keyword] = {name: _adapted(inner) for name, inner in schema[keyword].items()}
+    for keyword in schema.keys() & {"items", "additionalProperties"}:
+        adapted[keyword] = _adapted(schema[keyword])
+    for keyword in schema.keys() & {"anyOf", "oneOf", "allOf", "prefixItems"}:
+        is_shared = is_partial or keyword == "allOf" or "properties" in schema
+        adapted[keyword] = [_adapted(inner, is_partial=is_shared) for inner in schema[keyword]]
+    if _LOOK_AROUND.search(str(schema.get("pattern"))):
+        del adapted["pattern"]  # the engine cannot compile it, and would drop the whole grammar
+    names_all = "properties" in schema and set(schema.get("required", ())) <= schema["properties"].keys()
+    if names_all and not is_partial and schema.keys().isdisjoint({"anyOf", "oneOf", "allOf", "$ref"}):
+        adapted.setdefault("additionalProperties", False)
+    return adapted

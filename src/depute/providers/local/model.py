@@ -1,6 +1,7 @@
 """The embedded model behind the ordinary provider interface."""
 
 import asyncio
+import operator
 from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
@@ -58,9 +59,8 @@ class LocalModel:
         except BaseException:
             await engine.stop()
             raise
-        window = properties["default_generation_settings"][
-            "n_ctx"
-        ]  # never more than the model was trained for
+        # The engine gives no more than the model was trained for.
+        window = properties["default_generation_settings"]["n_ctx"]
         info = ModelInfo(
             name=label,
             window=window,
@@ -94,10 +94,11 @@ class LocalModel:
                 f"The prompt has {len(tokens):,} tokens, and the window of {self._info.name} holds "
                 f"{self._info.window:,}. Shorten it, or raise the model's `window` in the settings."
             )
-        preamble = _common_start(tokens, await self._template.tokens([system, Turn("user", [Markup("?")])]))
+        lasting = prompt.system_turn(prompt.lasting_part(request.system), tools)
+        preamble = _common_start(tokens, await self._template.tokens([lasting, Turn("user", [Markup("?")])]))
         async with self._turn:
             watcher.began()
-            just_read = await self._primer.prime(prompt.signatures(tools), request.system, preamble)
+            just_read = await self._primer.prime(preamble)
             callable_tools = tools if request.may_call_tools else []
             return await self._generate(request, evidence, tokens, callable_tools, watcher, just_read)
 
@@ -138,6 +139,5 @@ class LocalModel:
 
 
 def _common_start(first: list[int], second: list[int]) -> list[int]:
-    return [
-        token for token, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))
-    ]
+    agreeing = takewhile(bool, map(operator.eq, first, second))
+    return first[: sum(agreeing)]

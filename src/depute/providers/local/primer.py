@@ -10,38 +10,37 @@ from depute.core.errors import ModelError
 from depute.providers.local.engine import Engine
 
 _KEPT_BYTES = 1 << 30
-# A prompt ends with what changes from run to run, such as the folder and the date. So a state is filed
-# under the prompt's start, and the engine goes on from wherever the two part.
-_IDENTIFYING_CHARACTERS = 400
 
 
 class Primer:
+    """Saved states only save time, so a damaged one or a full disk never fails a request."""
+
     def __init__(self, engine: Engine, folder: Path, model_file: Path) -> None:
         self._engine = engine
         self._folder = folder
         self._model_file = model_file
-        self._primed: set[str] = set()
+        self._primed: set[Path] = set()
 
-    async def prime(self, tools: str, system: str, tokens: list[int]) -> int:
-        """Has the engine read `tokens`, from disk if it can. Returns how many it had to work through."""
-        identity = tools + system[:_IDENTIFYING_CHARACTERS]
-        if identity in self._primed:
+    async def prime(self, tokens: list[int]) -> int:
+        """Gets the engine past `tokens`, from disk if it can. Returns how many it had to read instead."""
+        state = await asyncio.to_thread(self._file_for, tokens)
+        if state in self._primed or not tokens:
             return 0
-        self._primed.add(identity)
-        # The states only save time, so a full disk or a damaged one must not fail the request.
-        with contextlib.suppress(OSError, ModelError):
-            state = await asyncio.to_thread(self._file_for, identity)
-            with contextlib.suppress(ModelError):
-                await self._engine.state("restore", state.name)
-            fresh = await self._engine.read(tokens)
-            if fresh > 1:  # the engine always works through the last token
-                await self._save(state)
-            return fresh
-        return 0
+        if self._primed:
+            # A new prompt makes the engine put the last conversation aside. A restore would overwrite it.
+            await self._engine.read(tokens[:1])
+        self._primed.add(state)
+        with contextlib.suppress(ModelError):
+            await self._engine.state("restore", state.name)
+            return 0
+        count = await self._engine.read(tokens)
+        with contextlib.suppress(ModelError, OSError):
+            await self._save(state)
+        return count
 
-    def _file_for(self, identity: str) -> Path:
-        model = self._model_file.stat()
-        key = repr((self._model_file, model.st_size, model.st_mtime_ns, identity))
+    def _file_for(self, tokens: list[int]) -> Path:
+        version = self._model_file.stat().st_mtime_ns if self._model_file.exists() else None
+        key = repr((self._model_file, version, tokens))
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.state"
 
     async def _save(self, state: Path) -> None:

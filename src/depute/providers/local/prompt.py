@@ -11,6 +11,7 @@ from depute.providers.local.toolbox import Tool
 CALL_START = "<tool_call>"
 CALL_END = "</tool_call>"
 
+_PASSING_PART = "\n\n# Environment\n"
 _TOOLS_START = Markup(
     "\n\n### Tools\n\nYou may call functions. Their signatures are within <tools></tools> XML tags:"
     "\n\n<tools>\n"
@@ -26,12 +27,16 @@ def call_head(name: str) -> str:
     return f'{{"name": {json.dumps(name)}, "arguments": '
 
 
-def signatures(tools: list[Tool]) -> str:
-    return "\n".join(tool.signature() for tool in tools)
+def lasting_part(system: str) -> str:
+    """The start of a system prompt that is the same from run to run."""
+    return system.rpartition(_PASSING_PART)[0] or system
 
 
 def system_turn(system: str, tools: list[Tool]) -> Turn:
-    return Turn("system", [system, _TOOLS_START, signatures(tools), _TOOLS_END] if tools else [system])
+    """The tools go with the lasting part, so that one saved state covers both."""
+    lasting = lasting_part(system)
+    listing = [_TOOLS_START, "\n".join(tool.signature() for tool in tools), _TOOLS_END] if tools else []
+    return Turn("system", [lasting, *listing, system.removeprefix(lasting)])
 
 
 def turn(message: Message, tools: list[Tool]) -> Turn:
@@ -60,6 +65,6 @@ def _as_written(call: ToolCall, tools: list[Tool]) -> str:
     fixed = next((tool.fixed for tool in tools if tool.name == call.name), {})
     try:
         arguments = msgspec.json.decode(call.arguments, type=dict[str, object])
-    except msgspec.MsgspecError:
+    except (msgspec.MsgspecError, UnicodeError):
         return call.arguments
     return json.dumps({key: arguments[key] for key in arguments if key not in fixed}, ensure_ascii=False)

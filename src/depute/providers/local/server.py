@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 
 import xllamacpp  # type: ignore[import-untyped]
 
@@ -32,7 +33,10 @@ def start(order: ServeOrder, progress: OnProgress) -> str:
         params.slot_save_path = order.states + os.sep
     params.warmup = False
     params.verbosity = 2  # warnings and errors, so that the end of the log explains a failure
-    _running.append(xllamacpp.Server(params))
+    try:
+        _running.append(xllamacpp.Server(params))
+    except RuntimeError:
+        sys.exit(1)  # the reason is in the log, where a traceback would bury it
     return str(_running[0].listening_address)
 
 

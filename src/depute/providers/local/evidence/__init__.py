@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from depute.core.messages import Message, Text, ToolCall, ToolResult
 from depute.core.text import estimate_tokens
 from depute.providers.local.evidence.clues import Clues
-from depute.providers.local.evidence.plan import Findings, investigate
+from depute.providers.local.evidence.plan import investigate
+from depute.providers.local.evidence.steps import Findings
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,12 @@ Want = Literal["definition", "value", "uses", "behaviour"]
 
 # Whatever follows is more likely pasted material than the request.
 _CHARACTERS_READ = 500
+_LONGEST_LOOK_UP = 200
 _MOST_FILES = 2
 _MOST_NAMES = 3
 _MOST_KEYWORDS = 6
 
+_PASTED = re.compile(r"^(?:```|diff --git |--- )", re.M)
 _URL = re.compile(r"\w+://\S+")
 _FILE = re.compile(rf"(?<![\w./~-])([\w./~-]*\w\.(?:{'|'.join(FILE_SUFFIXES)}))(?::(\d+))?(?![\w(/]|\.\w)")
 _NAME = re.compile(r"(?<![\w'])(`?)([A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w+)*)(`|\(\))?")
@@ -25,15 +27,20 @@ _ORDER = re.compile(
     r"|remove|rename|replace|review|run|set|update|write)\b",
     re.I,
 )
-_QUESTION = re.compile(
-    r"\?|^\W*(please\s+)?(where|which|what|who|how|find|locate|show|list|name|search|point|tell|explain)\b",
+_IMPERATIVE = re.compile(r"^\W*(please\s+)?(find|locate|show|list|name|search|point|tell|explain)\b", re.I)
+_QUESTION = re.compile(rf"\?|^\W*(where|which|what|who|how)\b|{_IMPERATIVE.pattern}", re.I)
+_CALLED = re.compile(r"\b(?:calls|invokes|callers? of|call sites? of) (\w+)|\bis (\w+) (?:called|invoked)\b")
+_OPEN_ENDED = re.compile(
+    r"\b(should|best|better|recommend|suggest|plan|improve|thorough(ly)?|bugs?|flaws?|problems?|risks?|wrong)\b",
     re.I,
 )
 _WANTS: dict[Want, str] = {
     "uses": r"\b(call(s|ed|ers?)|call sites?|invok\w+|use[sd]|usages?|referenc\w+|rais(es|ed)|throw[sn]"
     r"|instantiat\w+|creat(es|ed)|construct(s|ed))\b",
-    "value": r"\b(values?|defaults?|constant|set|limit|number|how (many|much|long|big|large|often))\b",
+    "value": r"\b(values?|defaults?|constant|set|limit|number|how (many|much|long|big|large|often))\b"
+    r"|\b(exit|status|error) code|\bwhat( is|'s| are) the (?!function|method|class|purpose|difference)",
     "behaviour": r"\b(how|why|explain|describe|do|return\w*)\b",
+    "definition": r"\b(defin|declar|implement)|\bwhere is \S+,? and\b",
 }
 # Words that shape a question without being part of what it is about.
 _FILLER = frozenset(
@@ -42,7 +49,7 @@ _FILLER = frozenset(
     could declared defined defines definition did do does each exactly file find for from function get gets
     give happen has have how i if implementation implemented in into is it its line live lives locate
     located location many may me means method module much must my need no not of on one or our out outside
-    please point project repo repository s set should show so source tell than that the their them then
+    please project repo repository s set should show so source tell than that the their them then
     there these this to until us value variable was we what when where which who whose why will with would
     you call calls called caller callers use uses used
     """.split()  # noqa: SIM905
@@ -58,35 +65,47 @@ class Clues:
     """The stems of the other words that matter."""
     want: Want | None
     """None when the task is not a question about code."""
+    also_wants: Want | None
+    """The other half of a question such as "Where is it defined, and who calls it?"."""
     is_about_changes: bool
 
     @classmethod
     def of(cls, task: str) -> Self:
-        text = _URL.sub(" ", task[:_CHARACTERS_READ])
+        text = _URL.sub(" ", _PASTED.split(task[:_CHARACTERS_READ])[0])
         files = {path: int(line or 1) for path, line in _FILE.findall(text)[:_MOST_FILES]}
         prose = _FILE.sub(" ", text)
-        names, others = [], []
-        for opening, word, closing in _NAME.findall(prose):
-            if (opening and closing) or closing == "()" or _CODE_LIKE.search(word):
-                *owners, name = re.split(r"\.|::", word)
-                names.append(name)
-                others += words.split(" ".join(owners))
-            else:
-                others += [each for each in words.split(word) if each not in _FILLER and len(each) > 1]
+        names, others = _names_and_other_words(prose)
+        want, also_wants, *_ = *_wants(prose, has_one_subject=bool(names) or len(others) == 1), None, None
+        if want == "uses" and not names:  # the one subject is a name that looks like a word
+            names, others = others, []
         return cls(
             files,
             tuple(dict.fromkeys(names))[:_MOST_NAMES],
-            tuple(dict.fromkeys(map(words.stem, others)))[:_MOST_KEYWORDS],
-            _want(prose, has_one_subject=bool(names) or len(others) == 1),
-            bool(_CHANGES.search(prose)) and not _QUESTION.match(prose),
+            tuple(dict.fromkeys(map(words.stem, words.split(" ".join(others)))))[:_MOST_KEYWORDS],
+            want,
+            also_wants if want == "uses" and " and " in prose else None,
+            bool(_CHANGES.search(prose)) and "\n@@ " not in task and (want in (None, "behaviour")),
         )
 
 
-def _want(prose: str, *, has_one_subject: bool) -> Want | None:
+def _names_and_other_words(prose: str) -> tuple[list[str], list[str]]:
+    called = {word for pair in _CALLED.findall(prose) for word in pair} - _FILLER
+    names, others = [], []
+    for opening, word, closing in _NAME.findall(_IMPERATIVE.sub("", prose)):
+        if (opening and closing) or closing == "()" or word in called or _CODE_LIKE.search(word):
+            *owners, name = re.split(r"\.|::", word)
+            names.append(name)
+            others += owners
+        elif word.lower() not in _FILLER and len(word) > 1:
+            others.append(word)
+    return names, others
+
+
+def _wants(prose: str, *, has_one_subject: bool) -> list[Want]:
     if _ORDER.match(prose) or not (_QUESTION.search(prose) or re.search(r"\b(where|line)\b", prose, re.I)):
-        return None
-    for want, pattern in _WANTS.items():
-        # "Which function raises Timeout?" asks for uses. "Which function raises the limit?" describes one.
-        if re.search(pattern, prose, re.I) and (want != "uses" or has_one_subject):
-            return want
-    return "definition"
+        return []
+    if _OPEN_ENDED.search(prose) or len(prose) > _LONGEST_LOOK_UP:
+        return ["behaviour"]
+    # "Which function raises Timeout?" asks for uses. "Which function raises the limit?" describes one.
+    wants = [want for want, pattern in _WANTS.items() if re.search(pattern, prose, re.I)]
+    return [want for want in wants if want != "uses" or has_one_subject] or ["definition"]

@@ -28,13 +28,19 @@ class Ranker:
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:count]
         return [line for line in ranked if scores[line] >= scores[ranked[0]] - 2]
 
+    def is_on_the_mark(self, line: Line) -> bool:
+        """One word in common with a longer question is likely chance."""
+        context = words.split(f"{line.path} {line.text}")
+        shared = sum(words.mentions(context, keyword) > 0 for keyword in self._weights)
+        return bool(self._clues.names) or shared >= min(2, len(self._weights))
+
     def _score(self, line: Line, scope: Line | None) -> float:
         score = self._relevance(line, scope) - 4 * line.is_aside
         score += 3 * any(line.path.endswith(file) for file in self._clues.files)
         if self._clues.want == "uses":
             return score + 3 * any(re.search(rf"\b{name}\(", line.text) for name in self._clues.names)
         if not line.defines:
-            return score
+            return score - (self._clues.want == "value")
         is_local = not line.opens_scope and line.indent > 0 and not (scope and scope.opens_type)
         if self._clues.want == "value":
             literal = bool(_LITERAL.search(line.text)) + 0.5 * bool(_NUMBER.search(line.text))

@@ -50,7 +50,8 @@ _ASIDE = re.compile(
     r"(^|/)(tests?|__tests__|spec|docs?|examples?|benchmarks?|fixtures|vendor)/"
     r"|(^|/)(test_|conftest)|[._](test|spec)\.|\.(md|rst|txt)$"
 )
-_NOT_CODE = re.compile(r"\s*(#|//|/?\*|>>>|\"\"\"|import |from \S+ import |use |[\"']?\w+[\"']?,$)")
+_COMMENT = re.compile(r"\s*(#|//|/?\*|>>>|r?\"\"\"|[A-Z][a-z]+ [a-z]+ [a-z]+ )")
+_IMPORT = re.compile(r"\s*(import |from \S+ import |use |[\"']?\w+[\"']?,$)")
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,13 @@ class Line:
         return bool(_ASIDE.search(self.path))
 
     @property
-    def is_code(self) -> bool:
-        """False for a comment, an import, or one name in a list of them."""
-        return not _NOT_CODE.match(self.text)
+    def is_comment(self) -> bool:
+        return bool(_COMMENT.match(self.text))
+
+    @property
+    def is_import(self) -> bool:
+        """Also true of one name in a list of them."""
+        return bool(_IMPORT.match(self.text))
 
 
 def parse_grep(output: str) -> list[Line]:
@@ -96,6 +101,14 @@ def parse_grep(output: str) -> list[Line]:
 
 
 def enclosing(line: Line, outline: list[Line]) -> Line | None:
-    """The innermost function or type around `line`, given the lines that open its file's scopes."""
-    before = (each for each in reversed(outline) if each.number < line.number)
-    return next((each for each in before if each.indent < line.indent), None)
+    """The function or type around `line`, given the lines that open its file's scopes.
+
+    Of nested functions it is the outer one, since an outline does not show where the inner one ended.
+    """
+    found, indent = None, line.indent
+    for scope in reversed(outline):
+        if scope.number < line.number and scope.indent < indent:
+            if found and (found.opens_type or scope.opens_type):
+                break
+            found, indent = scope, scope.indent
+    return found

@@ -25,6 +25,9 @@ _SPELLINGS = (
     "db database",
     "check verify validate",
     "delete remove",
+    "write written",
+    "send sent",
+    "build built",
 )
 
 
@@ -45,11 +48,10 @@ def split(text: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(text)]
 
 
-def mentions(words: list[str], keyword: str) -> bool:
-    """Whether one of `words` is `keyword`, a synonym, or a compound of it such as `poolsize`."""
-    return any(
-        stem(word) == spelling
-        or (len(spelling) > 3 and (word.startswith(spelling) or stem(word).endswith(spelling)))
-        for spelling in spellings(keyword)
-        for word in words
-    )
+def mentions(words: list[str], keyword: str) -> float:
+    """1 if one of `words` is `keyword` or a synonym, a little less for a compound such as `poolsize`."""
+    stems = set(map(stem, words))
+    if not stems.isdisjoint(spellings(keyword)):
+        return 1
+    parts = tuple(spelling for spelling in spellings(keyword) if len(spelling) > 3)
+    return 0.85 * any(each.startswith(parts) or each.endswith(parts) for each in stems)

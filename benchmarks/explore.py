@@ -1,0 +1,154 @@
+"""Measures how often Explore answers rightly about installed packages, and how long the command takes.
+
+    python benchmarks/explore.py held-out [--model local] [--cold] [--only TEXT]
+
+A report is right when the first `path:line` in it is a right place. It must also state the value, where a
+value was asked for, or name the calling function, where a caller was. Places, values and callers are read
+from the package's syntax tree, so they follow upgrades; a question whose symbol has gone is skipped.
+"""
+
+import argparse
+import ast
+import importlib.util
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+CITATION = re.compile(r"([\w./-]+\.\w+):(\d+)")
+FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass(frozen=True)
+class Question:
+    package: str
+    kind: str
+    symbol: str
+    ask: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    path: str
+    line: int
+    words: str = ""
+    """What the report must say besides the place."""
+
+
+def right_answers(question: Question, root: Path) -> list[Answer]:
+    return [
+        Answer(file.relative_to(root).as_posix(), line, words)
+        for file in sorted(root.rglob("*.py"))
+        if "tests" not in file.relative_to(root).parts
+        for line, words in _places(question, ast.parse(file.read_bytes()), scopes=())
+    ]
+
+
+def _places(question: Question, node: ast.AST, scopes: tuple[str, ...]) -> Iterator[tuple[int, str]]:
+    match question.kind, node:
+        case "definition", _ if isinstance(node, FUNCTIONS | ast.ClassDef) and node.name == question.symbol:
+            yield node.lineno, ""
+        case "value", (
+            ast.Assign(targets=[ast.Name(name)], value=ast.Constant(value))
+            | ast.AnnAssign(target=ast.Name(name), value=ast.Constant(value))
+        ) if name == question.symbol:
+            yield node.lineno, str(value).removesuffix(".0")
+        case "caller", ast.Call(func=ast.Name(name) | ast.Attribute(attr=name)) if name == question.symbol:
+            yield from ((node.lineno, scope) for scope in scopes or [""])
+    for child in ast.iter_child_nodes(node):
+        yield from _places(question, child, (*scopes, node.name) if isinstance(node, FUNCTIONS) else scopes)
+
+
+def is_right(report: str, answers: list[Answer]) -> bool:
+    if not (cited := CITATION.search(report)):
+        return False
+    prose = CITATION.sub(" ", report)  # a line number is not a value
+    return any(
+        (cited[1].removeprefix("./"), int(cited[2])) == (answer.path, answer.line)
+        and (not answer.words or re.search(rf"(?<!\w){re.escape(answer.words)}(?!\w)", prose))
+        for answer in answers
+    )
+
+
+def copy_package(name: str, root: Path) -> None:
+    spec = importlib.util.find_spec(name)
+    if not spec or not spec.origin:
+        sys.exit(f"{name} is not installed. Run: pip install '.[test]'")
+    shutil.copytree(Path(spec.origin).parent, root / name, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def explore(question: Question, root: Path, model: str) -> tuple[str, float]:
+    command = [
+        "run",
+        "Explore",
+        question.ask,
+        "--model",
+        model,
+        "--output-format",
+        "json",
+        "--timeout",
+        "300",
+    ]
+    began = time.monotonic()
+    run = subprocess.run(
+        [sys.executable, "-P", "-m", "depute", *command],
+        cwd=root,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    report = json.loads(run.stdout)["agents"][0]["report"] if run.stdout else run.stderr
+    return report, time.monotonic() - began
+
+
+def main() -> None:
+    sets = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("set", choices=sets)
+    parser.add_argument("--model", default="local")
+    parser.add_argument(
+        "--cold", action="store_true", help="forget saved system prompts before each question"
+    )
+    parser.add_argument(
+        "--only", default="", help="ask only the questions whose symbol or package holds this"
+    )
+    options = parser.parse_args()
+
+    verdicts, seconds = [], []
+    for question in (Question(**fields) for fields in sets[options.set]):
+        if options.only not in f"{question.package} {question.symbol}":
+            continue
+        if options.cold:
+            shutil.rmtree(platformdirs.user_cache_path("depute") / "prompts", ignore_errors=True)
+        with tempfile.TemporaryDirectory() as folder:
+            copy_package(question.package, Path(folder))
+            if not (answers := right_answers(question, Path(folder))):
+                print(f"skipped: {question.package} no longer has {question.symbol}")
+                continue
+            report, taken = explore(question, Path(folder), options.model)
+        verdicts.append(is_right(report, answers))
+        seconds.append(taken)
+        verdict = "right" if verdicts[-1] else f"WRONG, wanted {answers[0]}"
+        print(
+            f"{question.ask}\n  {report!r}\n  {verdict}; {taken:.0f} s at load {os.getloadavg()[0]:.1f}",
+            flush=True,
+        )
+    if not verdicts:
+        sys.exit("No question was asked.")
+    median = statistics.median(seconds)
+    print(f"{sum(verdicts)} of {len(verdicts)} right; median {median:.0f} s, longest {max(seconds):.0f} s")
+
+
+if __name__ == "__main__":
+    main()

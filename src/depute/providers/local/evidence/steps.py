@@ -1,0 +1,25 @@
+"""A plan of look-ups is a generator: it yields steps that can run together, and is sent their results."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from depute.core.messages import ToolResult
+
+
+@dataclass(frozen=True)
+class Step:
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Findings:
+    text: str = ""
+    """What the model is shown in place of the results."""
+    places: tuple[str, ...] = ()
+    """Each `path:line` that the answer may be about, when the task is a plain look-up that found its mark."""
+
+
+Conclusion = TypeVar("Conclusion")
+Plan = Generator[list[Step], list[ToolResult], Conclusion]

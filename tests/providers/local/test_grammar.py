@@ -1,0 +1,86 @@
+"""Random weights write nonsense, so whatever order there is in their replies comes from the grammar."""
+
+import asyncio
+import json
+
+import jsonschema
+import pytest
+from hypothesis import Phase, assume, given, settings
+from hypothesis import strategies as st
+
+from depute.core.messages import ToolSpec
+from depute.providers.local.grammar import reply_grammar
+from depute.providers.local.reply import ReplyReader
+from depute.providers.local.toolbox import present
+from tests.providers.local import tiny
+
+leaves = st.sampled_from(
+    [
+        {"type": "boolean"},
+        {"type": "null"},
+        {"type": "integer", "minimum": -3, "maximum": 40},
+        {"type": "string", "maxLength": 5},
+        {"type": "string", "maxLength": 5, "pattern": "^(?!x{6})", "format": "made-up"},
+        {"enum": ["P1", 'a "b"\n', "é", 2]},
+        {"$ref": "#/$defs/flag"},
+    ]
+)
+
+
+def objects(values):
+    properties = st.dictionaries(
+        st.sampled_from(["a", "name", "items", "two words", "é"]), values, max_size=3
+    )
+    return properties.map(lambda each: {"type": "object", "properties": each, "required": list(each)[:2]})
+
+
+def containers(inner):
+    arrays = inner.map(lambda items: {"type": "array", "items": items, "maxItems": 2})
+    return objects(inner) | arrays | st.lists(inner, min_size=2, max_size=2).map(lambda two: {"anyOf": two})
+
+
+schemas = objects(st.recursive(leaves, containers, max_leaves=4)).map(
+    lambda schema: schema | {"$defs": {"flag": {"type": "boolean"}}}
+)
+
+
+@pytest.fixture(scope="module")
+def write(gguf_file, tmp_path_factory):
+    with asyncio.Runner() as runner:
+        model = runner.run(tiny.load(gguf_file, tmp_path_factory.mktemp("cache")))
+
+        def run(grammar, tools, seed):
+            reader = ReplyReader(tools, lambda _: None)
+            asking = model._engine.complete([seed], grammar=grammar, limit=1000, on_text=reader.feed)
+            return runner.run(asking).is_cut_off, *reader.finish()
+
+        yield run
+        runner.run(model.aclose())
+
+
+@settings(max_examples=25, phases=[Phase.generate])
+@given(schema=schemas, seed=st.integers(0, 255))
+def test_an_answer_fits_its_schema(write, schema, seed):
+    is_cut_off, text, _ = write(reply_grammar([], schema), [], seed)
+    assert not is_cut_off
+    jsonschema.validate(json.loads(text), schema)
+
+
+@settings(max_examples=15, phases=[Phase.generate])
+@given(first=schemas, second=schemas, seed=st.integers(0, 255))
+def test_a_call_names_a_tool_and_fits_its_schema(write, first, second, seed):
+    by_name = {"one": first, "one-more": second}
+    tools = [present(ToolSpec(name, "", schema)) for name, schema in by_name.items()]
+    only_calls = reply_grammar(tools, {}).replace("start: answer | calls", "start: calls")
+    is_cut_off, text, calls = write(only_calls, tools, seed)
+    assume(not is_cut_off)
+    assert calls
+    assert not text
+    for call in calls:
+        jsonschema.validate(json.loads(call.arguments), by_name[call.name])
+
+
+def test_an_answer_to_a_search_opens_with_a_place_that_was_found(write):
+    places = ['odd "name".py:1', "b/c.py:22"]
+    _, text, _ = write(reply_grammar([], None, places), [], 1)
+    assert text.startswith(tuple(f"`{place}`" for place in places))
