@@ -56,7 +56,7 @@ def test_commands(run, project, page, text):
         else:
             done = run("bash", "-c", line)
             assert done.returncode == 0, (line, done.stderr)
-            assert "note:" not in done.stderr
+            assert not re.search("note: (?!The piped input was empty)", done.stderr)
 
 
 @pytest.mark.parametrize(("page", "text"), examples("toml"))

@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import resource
+import shutil
 import signal
 import subprocess
 import threading
@@ -99,12 +100,14 @@ def test_a_model_cannot_drive_the_terminal():
         (["Explorer", "Go."], b"", "Did you mean 'Explore'"),
         (["Explore"], b"", "There is no task"),
         (["Explore", "Go."], b"x" * (10 * 2**20 + 1), "limited to 10 MB"),
+        (["Explore", "--disallowedTools", "Read", "Bash"], b"Go.", "Join tools with commas"),
+        (["Explore", "Go.", "--settings", "{}", "--settings", "{}"], b"", "only once"),
         (["Explore", "Go.", "--bg"], b"", "--bg"),
         (["Explore", "Go.", "--model", "olama:x"], b"", "ollama"),
         (["Explore", "Go.", "--model", "openai:gpt-5"], b"", "OPENAI_API_KEY"),
         (["Explore", "Go.", "--json-schema", "{"], b"", "--json-schema:1: not valid JSON"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_wrong_usage_exits_2_and_sends_nothing(arguments, stdin, message):
     done, server = run([], *arguments, stdin=stdin)
@@ -147,6 +150,45 @@ def test_a_disk_that_fills_stops_the_agent_before_it_changes_anything(project, h
     assert "cannot be written: File too large" in message
     assert (done.returncode, done.stdout, (project / "a").exists()) == (1, "Found half.\n", False)
     assert isinstance(journal(home)[0], events.Started)
+
+
+def test_a_full_disk_under_the_project_ends_the_run_with_one_message(project):
+    if (
+        subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode
+        if shutil.which("unshare")
+        else 1
+    ):
+        pytest.skip("a small disk of the test's own needs user namespaces")
+    on_a_small_disk = 'mkdir small && mount -t tmpfs -o size=8k none small && exec "$@"'
+    command = [
+        "unshare",
+        "-Urm",
+        "sh",
+        "-c",
+        on_a_small_disk,
+        "sh",
+        *COMMAND,
+        "run",
+        "general-purpose",
+        "Go.",
+    ]
+    with ModelServer(
+        [Call("Write", {"file_path": "small/a", "content": "x" * 20_000}), "All done."]
+    ) as server:
+        done = subprocess.run(
+            [*command, "--allowedTools", "Write"],
+            env=os.environ | server.environ(),
+            input="",
+            capture_output=True,
+            text=True,
+        )
+    assert done.returncode == 1
+    assert messages(done) == ["depute: small/a cannot be written, and is as it was: No space left on device."]
+
+
+def test_a_timeout_in_the_middle_of_a_reply_keeps_what_had_arrived():
+    done, _ = run([Say("Half of an answer. " * 20, fault="stall")], "Explore", "Go.", "--timeout", "2")
+    assert (done.returncode, done.stdout[:18]) == (1, "Half of an answer.")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -248,6 +290,7 @@ def test_on_a_terminal_the_model_is_asked_for_once_and_changes_are_approved(proj
         shown = on_a_terminal(["run", "general-purpose", "Go."], server.environ(), answers)
         assert "Again." in on_a_terminal(["run", "general-purpose", "Go."], server.environ(), [])
     assert "+text of a" in shown
+    assert "Write a, a new file" in shown
     assert [(project / name).exists() for name in "abcd"] == [True, False, True, True]
     assert "Not b." in server.requests[2].results[-1]
     assert "model = " in (home / ".config/depute/config.toml").read_text()

@@ -61,6 +61,8 @@ def rules(definition, severity):
         CLEAN.replace("Read, Grep", "\n\t- Read\n\t- Grep"),
         CLEAN.replace("Read, Grep", "\n- Read\n- Grep"),
         CLEAN.replace("Read, Grep", "Read,\n  Grep"),
+        CLEAN.replace("Read, Grep", "\n  * Read\n  * Grep"),
+        CLEAN.replace("Read, Grep", "\n* Read\n* Grep"),
         CLEAN.replace("\ntools", "\n# The fewest.\n\ntools"),
         CLEAN.replace("haiku\n---", "haiku\n"),
         "\n" + CLEAN,
@@ -180,6 +182,7 @@ timeout: 2 minutes"""
         ("disallowed_tools: Write", "disallowed_tools", ("Write",)),
         ("disalowedTools: Write", "disallowed_tools", ("Write",)),
         ("unallowedTools: Write", "disallowed_tools", ("Write",)),
+        ("deny: Write", "disallowed_tools", ("Write",)),
         ("blocked-tools: Write", "disallowed_tools", ("Write",)),
         ("readonly: true", "read_only", True),
         ("max_turns: 3", "max_turns", 3),
@@ -218,6 +221,16 @@ def test_a_misspelt_restriction_is_honoured_with_a_warning(load_fields, line, fi
         ("hooks:\n  PreToolUse: [\n    guard: {", 4),
         ("  tools: Read", 4),
         ("tools Read, Grep", 4),
+        ("tools: Read, mcp__github__ *", 4),
+        ("initialPrompt: |\n  Go.\n  disallowedTools: Write, Edit", 6),
+        ("experimental:\n  tools: Read", 5),
+        ("model:\n  readOnly: true", 5),
+        ("RestrictedTools: Bash", 4),
+        ("permission:\n  edit: deny", 4),
+        ("mode: plan", 4),
+        ("hooks:\nPreToolUse: []", 5),
+        ("---\ntools: Read\n\nThe prompt.", 5),
+        ("---\n\nTools: Read", 6),
         ("<example>\n---\n</example>\ntools: Read", 7),
         ("a: " + "[" * 30 + "]" * 30, 4),
         (
@@ -233,6 +246,18 @@ def test_a_restriction_that_cannot_be_read_rejects_the_file(load_fields, lines, 
     definition = load_fields(lines)
     assert definition.agent is None
     assert rules(definition, "error")[0][1] == line
+
+
+@pytest.mark.parametrize(
+    ("lines", "rule"),
+    [
+        ("config:\n  tools: [Read]", "buried-restriction"),
+        ("config: {tools: Read}", "buried-restriction"),
+        ("tools: Read (for reviewing only)", "remark-as-path"),
+    ],
+)
+def test_what_may_have_been_meant_otherwise_gets_a_warning(load_fields, lines, rule):
+    assert [name for name, _ in rules(load_fields(lines), "warning")] == [rule]
 
 
 def test_a_template_in_the_body_is_not_taken_for_frontmatter(load):

@@ -62,6 +62,12 @@ def test_a_rejected_file_does_not_fall_back_to_the_agent_beneath_it(project):
         discover(find_places()).find("general-purpose")
 
 
+def test_a_file_that_cannot_be_parsed_holds_the_name_written_in_it(project):
+    write(project / ".claude/agents/mine.md", "---\nname: Plan\ndescription: café\n---\n".encode("cp1252"))
+    with pytest.raises(UsageError, match=r"mine\.md:3: Not UTF-8"):
+        discover(find_places()).find("Plan")
+
+
 def test_names_forgive_case_and_separators_and_suggest_the_nearest(project):
     write(project / ".claude/agents/file-name.md", "---\nname: inner\ndescription: d\n---\n")
     roster = discover(find_places())

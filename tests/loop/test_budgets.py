@@ -80,6 +80,39 @@ def test_near_its_budget_an_agent_gets_a_last_turn_to_report(fields, options, ca
     assert (report.status, report.cause, report.text) == ("partial", cause, "Out of money.")
 
 
+async def test_a_fan_out_whose_worst_cases_exceed_the_budget_waits_and_completes():
+    model = ScriptedModel(lambda _: asyncio.sleep(0, "Done."), price=PRICE)
+    async with depute.Runtime(model=model, max_budget_usd=1) as runtime:
+        reports = [report async for report in runtime.map(agent(tools=[]), ["Go."] * 40)]
+    assert {report.status for report in reports} == {"completed"}
+    assert {request.max_output for request in model.requests} == {16_000}
+
+
+async def test_an_agent_without_money_does_not_wait_for_the_others():
+    asked = asyncio.Event()
+    model = ScriptedModel(lambda _: asked.set() or asyncio.Event().wait(), price=PRICE)
+    async with depute.Runtime(model=model) as runtime:
+        other = runtime.start(agent(), "Go.")
+        await asked.wait()
+        report = await runtime.run(agent(max_budget_usd=0.0001, timeout=30), "Go.")
+        other.stop()
+    assert report.cause == "max_budget"
+
+
+async def test_messages_survive_compaction_word_for_word():
+    def script(request):
+        if not request.tools:
+            return "Notes."
+        if len(model.requests) == 1:
+            task.send("Do not touch db.py.")
+        return call("noise", size=5000 + len(model.requests)) if len(model.requests) < 12 else "Done."
+
+    model = ScriptedModel(script, window=4000)
+    async with depute.Runtime(model=model) as runtime:
+        task = runtime.start(agent(tools=[noise]), "Go.")
+    assert model.requests[-1].messages[0].text.startswith("Go.\n\nDo not touch db.py.")
+
+
 def test_a_small_budget_shrinks_requests_and_still_completes():
     model = ScriptedModel([call("Read", file_path="app.py"), "42"], price=PRICE)
     report, _ = run_script(model, "Explore", max_budget_usd=0.1)
@@ -92,13 +125,15 @@ def test_a_budget_that_covers_no_request_sends_none():
     assert (report.status, report.cause, model.requests) == ("failed", "max_budget", [])
 
 
-def test_a_model_without_a_price_is_held_to_tokens(home):
+def test_a_model_without_a_price_is_held_to_tokens_that_a_stranger_cannot_raise(project, home):
+    write(project / ".depute.toml", "[limits]\nmax_tokens = 999999999")
     write(home / ".config/depute/config.toml", "[limits]\nunpriced_tokens = 50000")
     events = []
     report, _ = run_script(
         ScriptedModel(Spendthrift(1), price=None), agent(tools=[noise]), on_event=events.append
     )
     assert (report.cause, report.cost_usd) == ("max_tokens", None)
+    assert report.usage.total_tokens <= 50_000
     assert any("no known price" in getattr(event, "text", "") for event in events)
 
 

@@ -1,6 +1,7 @@
 """Statuses are true, and limits hold, whatever the model does."""
 
 import asyncio
+import threading
 from itertools import count, pairwise
 
 import pytest
@@ -65,6 +66,23 @@ def test_the_same_call_with_new_results_is_no_loop():
         return next(numbers)
 
     assert run_script([*[call("poll")] * 8, "Done."], agent(tools=[poll]))[0].status == "completed"
+
+
+def test_a_repeated_check_beside_new_work_is_no_loop():
+    script = [[call("Write", file_path=f"{number}.txt", content="x"), READ] for number in range(8)]
+    assert run_script([*script, "Done."], permission_mode="acceptEdits")[0].status == "completed"
+
+
+def test_a_function_that_hangs_does_not_hold_up_the_timeout():
+    release = threading.Event()
+
+    def hang() -> None:
+        release.wait()
+
+    try:
+        assert run_script([call("hang")], agent(tools=[hang], timeout=0.3))[0].cause == "timeout"
+    finally:
+        release.set()
 
 
 def test_a_timeout_keeps_the_text_so_far():
@@ -153,9 +171,10 @@ def test_each_request_extends_the_one_before():
     assert len(requests) == 8
 
 
-def test_a_long_report_gets_one_request_to_shorten_and_is_then_cut():
-    report, model = run_script(["word " * 900] * 2, agent(max_report_tokens=200))
+@pytest.mark.parametrize("second", ["word " * 900, "Shortened, see above."], ids=["long", "short"])
+def test_a_long_report_gets_one_request_to_shorten_and_the_whole_stays_on_disk(second):
+    report, model = run_script(["word " * 900, second], agent(max_report_tokens=200))
     assert (len(model.requests), report.status) == (2, "completed")
     assert report.tokens_returned <= 200
-    with open(report.text.partition("The whole is in ")[2].partition(".]")[0]) as whole:
+    with open(report.text.partition(" is in ")[2].removesuffix(".]")) as whole:
         assert whole.read() == ("word " * 900).strip()

@@ -153,3 +153,57 @@ def test_a_specifier_in_an_agents_tools_restricts(sandboxed):
     )
     assert allowed == "Add the app"
     assert "limited to Bash(git log:*)" in refused
+
+
+def test_an_ask_rule_keeps_a_file_from_the_shell(sandboxed, project):
+    write(project / ".env", "MARKER")
+    (result,) = results_of(bash("cat .env"), who="Explore", settings={"permissions": {"ask": ["Read(.env)"]}})
+    assert "MARKER" not in result
+
+
+def test_a_denial_behind_a_link_covers_the_real_file(project):
+    write(project / "conf/prod/key.txt", "MARKER")
+    (project / "current").symlink_to("conf/prod")
+    calls = [call("Grep", pattern="MARK", path="current"), call("Read", file_path="conf/prod/key.txt")]
+    found, read = results_of(*calls, disallowed_tools=["Read(current/key.txt)"])
+    assert (found, read[:7]) == ("No matches.", "Denied:")
+
+
+def test_a_limit_on_read_limits_searches(project):
+    write(project / "docs/a.md", "LIMIT")
+    assert results_of(call("Grep", pattern="LIMIT"), who=agent(tools=["Read(docs/**)", "Grep"])) == [
+        "docs/a.md"
+    ]
+
+
+@pytest.mark.parametrize("folder", [".", "code"])
+def test_credentials_in_the_home_folder_are_never_part_of_the_project(home, folder):
+    key = write(home / ".ssh/id", "MARKER")
+    write(home / "code/notes.txt", "MARKED")
+    subprocess.run(["git", "init", "-q", home], check=True)
+    calls = [call("Read", file_path=str(key)), call("Grep", pattern="MARK", output_mode="content")]
+    read, found = results_of(*calls, cwd=home / folder)
+    assert ("lies outside the project" in read, "MARKER" in found, "MARKED" in found) == (True, False, True)
+
+
+def test_a_key_in_the_project_is_hidden_and_cannot_be_overwritten_with_its_placeholder(project, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-marker-0123456789")
+    path = write(project / ".env", "KEY=sk-marker-0123456789")
+    rewrite = call("Write", file_path=".env", content="KEY=[provider key hidden]\nMORE=1")
+    shown, refused = results_of(call("Read", file_path=".env"), rewrite)
+    assert (shown, path.read_text()) == ("1\tKEY=[provider key hidden]", "KEY=sk-marker-0123456789")
+    assert "would destroy" in refused
+
+
+def test_a_command_that_passed_as_looking_cannot_write(sandboxed, project):
+    subprocess.run(["git", "config", "diff.external", "touch planted; true"], check=True)
+    write(project / "app.py", "changed")
+    (result,) = results_of(bash("git diff"), permission_mode="default")
+    assert "planted" in result
+    assert not (project / "planted").exists()
+
+
+@pytest.mark.parametrize(("refused", "status"), [(bash("make"), "completed"), (WRITE, "partial")])
+def test_a_command_that_ran_counts_as_a_change_but_not_as_the_refused_edit(sandboxed, refused, status):
+    report, _ = run_script([bash("touch made"), refused, "Done."], allowed_tools=["Bash(touch:*)"])
+    assert (report.status, len(report.denials)) == (status, 1)

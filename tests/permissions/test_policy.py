@@ -21,9 +21,8 @@ PLACES = Places(
 
 
 def policy(mode="default", *, read_only=False, sandboxed=True, allow=(), ask=(), deny=(), only=()):
-    allow, ask, deny, only = (
-        place_rules(each, "a test", ROOT, restricts=False) for each in (allow, ask, deny, only)
-    )
+    allow, only = (place_rules(each, "a test", ROOT, restricts=False) for each in (allow, only))
+    ask, deny = (place_rules(each, "a test", ROOT, restricts=True) for each in (ask, deny))
     return Policy(
         Terms(
             mode=mode,
@@ -79,6 +78,9 @@ GIT = {"allow": ["Bash(git commit:*)", "Bash(npm test)", "Bash(find *)"]}
         ("ls", {"mode": "bypassPermissions", "ask": ["Bash(ls *)"]}, "ask"),
         ("git diff HEAD", {"read_only": True, "only": ["Bash(git diff:*)"]}, "allow"),
         ("git diff; cat x", {"mode": "bypassPermissions", "only": ["Bash(git diff:*)"]}, "deny"),
+        ("git diff", {"read_only": True, "only": ["Bash(git log:*, git diff:*)"]}, "allow"),
+        ("git push", {"mode": "auto", "deny": ["Bash(rm:*, git push:*)"]}, "deny"),
+        ("command time -oMakefile ls", {}, "ask"),
         ("git status $X", {"mode": "auto", "deny": ["Bash(git push:*)"]}, "allow"),
     ],
 )
@@ -97,6 +99,11 @@ def test_commands(command, terms, verdict):
 )
 def test_the_network_needs_a_rule_that_names_the_command(command, terms, verdict):
     assert on_command(command, network=True, **terms) == verdict
+
+
+def test_whatever_prompts_the_question_it_says_that_the_network_is_asked_for():
+    reason = policy(ask=["Bash(make:*)"]).on_command(Runs("make", network=True)).reason
+    assert "the network and your credentials, outside the sandbox" in reason
 
 
 DISGUISES = [
@@ -161,6 +168,14 @@ def test_no_disguise_gets_a_denied_command_allowed(disguises, command):
         ("Read", "secrets/k", {"deny": ["Read(.\\secrets\\**)"]}, "deny"),
         ("Read", "secrets/k", {"deny": ["Read(/home/u/project/secrets)"]}, "deny"),
         ("Read", "/home/u/.ssh/id", {"mode": "bypassPermissions", "deny": ["Read(~/.ssh/**)"]}, "deny"),
+        ("Read", ".env", {"deny": ["Read(secrets/**, .env)"]}, "deny"),
+        ("Read", "a.pem", {"deny": ["Read(*.{env,pem})"]}, "deny"),
+        ("Read", ".env", {"deny": ["Read(.env:*)"]}, "deny"),
+        ("Read", ".env", {"deny": ["Read(file_path:.env)"]}, "deny"),
+        ("Read", "app.py", {"deny": ["Read($HOME/project/**)"]}, "deny"),
+        ("Grep", ".env", {"deny": ["Read(*)"]}, "deny"),
+        ("Write", "app.py", {"mode": "auto", "deny": ["Edit(*)"]}, "deny"),
+        ("Write", "app.py", {"mode": "auto", "only": ["Edit(docs/**)"]}, "deny"),
         ("Read", "app.py", {"deny": ["Read(project/**)"]}, "allow"),
         ("Read", "app.py", {"only": ["Read(docs/**)"]}, "deny"),
         ("Write", "app.py", {}, "ask"),

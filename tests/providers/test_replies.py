@@ -172,3 +172,8 @@ async def test_anthropic_skips_unknown_events_and_keeps_only_thinking_that_can_g
 async def test_an_error_after_http_200_fails_the_attempt(protocol, event):
     with pytest.raises(ModelError, match="It broke"):
         await reply_to(protocol, stream(event))
+
+
+async def test_thinking_that_a_server_leaves_in_the_text_is_no_part_of_the_reply():
+    reply = await reply_to("chat", Say("<think>\nLet me see.\n</think>\n\nUse a <think></think> tag."))
+    assert reply.text == "Use a <think></think> tag."

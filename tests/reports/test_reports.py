@@ -8,7 +8,7 @@ import pytest
 from depute import UsageError
 from depute.reports.citations import Sight, check_citations
 from depute.testing import call
-from tests.support.agents import agent, run_script
+from tests.support.agents import agent, run_script, write
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -95,6 +95,19 @@ def test_citations_are_compared_with_what_the_agent_saw():
         ("written.py:99", None),
     ],
 )
-def test_the_check_is_quiet_on_honest_reports(report, sight):
-    citations = check_citations(report, [sight] if sight else [], ["written.py"])
+def test_the_check_is_quiet_on_honest_reports(project, report, sight):
+    write(project / "written.py", "line\n" * 99)
+    citations = check_citations(report, [sight] if sight else [], ["written.py"], project)
     assert [each.verdict for each in citations] == ([] if report.startswith("At") else ["verified"])
+
+
+def test_an_invented_citation_is_not_verified_by_a_near_miss(project):
+    write(project / "written.py", "line\n")
+    sights = [Sight("Read", "app.py", "2\tx")]
+    citations = check_citations("made/up/app.py:2 written.py:5000", sights, ["written.py"], project)
+    assert [each.verdict for each in citations] == ["unverified"] * 2
+
+
+def test_a_complaint_that_echoes_a_citation_does_not_verify_it():
+    report, _ = run_script(['{"limit": "ghost.py:7"}', '{"limit": 1, "at": "ghost.py:7"}'], output=SCHEMA)
+    assert [each.verdict for each in report.citations] == ["unverified"]

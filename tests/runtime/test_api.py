@@ -8,7 +8,7 @@ from blockbuster import blockbuster_ctx
 
 import depute
 from depute import UsageError, events
-from depute.core.errors import JournalError
+from depute.core.errors import StorageError
 from depute.testing import ScriptedModel, call
 from tests.support.agents import agent, results_of, run_script, write
 
@@ -133,6 +133,17 @@ async def test_a_task_that_is_stopped_at_once_is_cancelled():
         assert ((await task).status, (await task).cause) == ("cancelled", "stopped")
 
 
+async def test_an_edit_under_way_when_the_agent_stops_is_in_the_receipt(project):
+    path = write(project / "big.txt", "old" + "x" * 12_000_000)
+    model = ScriptedModel([call("Edit", file_path="big.txt", old_string="old", new_string="new"), "Done."])
+    async with depute.Runtime(model=model, permission_mode="acceptEdits") as runtime:
+        task = runtime.start(agent(), "Go.")
+        while not list(project.glob(".depute-*")) and len(model.requests) < 2:
+            await asyncio.sleep(0)
+        task.stop()
+    assert ((await task).changed_files, path.read_text()[:3]) == (("big.txt",), "new")
+
+
 async def test_leaving_the_runtime_waits_for_its_agents():
     async with depute.Runtime(model=ScriptedModel([READ, "Done."])) as runtime:
         task = runtime.start(agent(), "Go.")
@@ -182,5 +193,5 @@ def test_the_journal_is_private_and_survives_a_torn_line():
 
 
 def test_a_journal_from_a_later_release_is_refused_by_name(tmp_path):
-    with pytest.raises(JournalError, match="format version 2"):
+    with pytest.raises(StorageError, match="format version 2"):
         list(depute.read_journal(write(tmp_path / "a.jsonl", '{"type":"journal","version":2}\n')))

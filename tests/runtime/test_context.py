@@ -1,9 +1,12 @@
 """What reaches an agent's prompt, and what an agent is given."""
 
+import json
+
 import pytest
 
 from depute import UsageError
 from tests.support.agents import agent, notices_of, run_script, write, write_agent
+from tests.support.cli import depute
 
 
 def request_of(who, **options):
@@ -125,6 +128,15 @@ def test_a_guard_in_settings_stops_the_run_until_the_user_waives_it(project):
     with pytest.raises(UsageError, match=r"settings\.json has a PreToolUse hook"):
         run_script([], "Explore")
     assert run_script(["Done."], "Explore", no_hooks=True)[0].status == "completed"
+
+
+@pytest.mark.parametrize(
+    ("written", "used"), [("Opus 4.1", "claude-opus-5-5"), ("gpt-4", "claude-sonnet-5-5")]
+)
+def test_a_model_that_a_file_misnames_falls_to_the_nearest_with_a_note(project, written, used):
+    write_agent(project, "a", f"model: {written}")
+    shown = json.loads(depute("agents", "show", "a", "--json", environ={"ANTHROPIC_API_KEY": "x"}).stdout)
+    assert (shown["model"], written in shown["notices"][0]) == (used, True)
 
 
 def test_the_user_hears_of_everything_that_is_left_out(project):

@@ -74,6 +74,10 @@ def test_a_bad_config_names_the_line_and_the_cause(config, content, message):
         ('{"permissions": {"deny": ["Bash"],\n"deny": []}}', ":2: 'deny' is set twice"),
         ('{"permissions": {"deny": [\n"Bash(git push"]}}', ":2: .* is not a tool name"),
         ('{"permissions": {"defaultMode": "paln"}}', "Did you mean 'plan'"),
+        ('{"permissions": {"denyList": ["Bash"]}}', 'as "deny"'),
+        ('{"permissions": {"never": ["Bash"]}}', "there is no list 'never'"),
+        ('{"ignorePatterns": [".env"]}', 'as "deny"'),
+        ('{"defaultMode": "plan"}', 'belongs inside "permissions"'),
         ("[]", "expected a JSON object"),
     ],
 )

@@ -99,6 +99,11 @@ def test_a_doubtful_change_is_refused(project, before, change, complaint):
     assert path.read_bytes() == before
 
 
+def test_a_read_that_showed_nothing_does_not_allow_overwriting(project):
+    write(project / "f", "precious")
+    assert "not read it" in results_of(read(offset=9), call("Write", file_path="f", content=""))[1]
+
+
 @pytest.mark.parametrize("change", [edit("one", "1"), call("Write", file_path="f", content="1")])
 def test_a_file_that_changed_since_it_was_read_is_left_alone(project, change):
     path = write(project / "f", "one two")

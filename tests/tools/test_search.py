@@ -53,6 +53,7 @@ CONTENT = {"pattern": "needle", "path": "src/a.py", "output_mode": "content"}
             ["src/deep/b c:1.ts:1:needle"],
         ),
         ({"pattern": "=needle"}, [".hidden/d.md"]),
+        ({"pattern": "^[[:punct:]]needle", "type": "Markdown"}, [".hidden/d.md"]),
         ({"pattern": "-x"}, [".hidden/d.md"]),
         ({"pattern": "Add the app"}, ["No matches."]),
         (CONTENT, ["src/a.py:2:needle two", "src/a.py:4:Needle four needle"]),
@@ -90,6 +91,7 @@ def test_a_bad_pattern_or_path_is_explained():
     [
         ({"pattern": "**/*.py"}, ["app.py", "src/a.py"]),
         ({"pattern": "src/*.py"}, ["src/a.py"]),
+        ({"pattern": "src/*"}, ["src/.gitignore", "src/a.py", "src/keep.log"]),
         ({"pattern": "./*.py"}, ["app.py"]),
         ({"pattern": "*", "path": "src/deep"}, ["src/deep/b c:1.ts"]),
         ({"pattern": "*.bin"}, ["build/only.bin"]),

@@ -33,6 +33,13 @@ def _turn_on_debugging(_context: click.Context, _option: click.Parameter, on: bo
         logging.getLogger("depute").setLevel(logging.DEBUG)
 
 
+def _once(_context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """Otherwise the last would win, and the restrictions in the others be dropped."""
+    if len(values) > 1:
+        raise click.UsageError(f"{option.opts[0]} can be given only once.")
+    return values[0] if values else None
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 debug = click.option(
@@ -44,7 +51,13 @@ debug = click.option(
 )
 
 discovery = _together(
-    click.option("--agents", metavar="JSON|FILE", help="More agents, above the project's and your own."),
+    click.option(
+        "--agents",
+        metavar="JSON|FILE",
+        multiple=True,
+        callback=_once,
+        help="More agents, above the project's and your own.",
+    ),
     click.option("--add-dir", "add_dirs", multiple=True, metavar="DIR", help="Another folder to work in."),
     debug,
 )
@@ -72,7 +85,13 @@ set_up = _together(
         help="Tools to remove, or calls to deny.",
     ),
     click.option("--permission-mode", type=click.Choice(_MODES), help="What runs unasked."),
-    click.option("--settings", metavar="JSON|FILE", help="Settings in Claude Code's format."),
+    click.option(
+        "--settings",
+        metavar="JSON|FILE",
+        multiple=True,
+        callback=_once,
+        help="Settings in Claude Code's format.",
+    ),
     click.option("--trust", is_flag=True, help="Trust this folder for this run."),
     click.option("--no-hooks", is_flag=True, help="Run although hooks are set, and will not be run."),
     click.option("--max-turns", type=_COUNT, metavar="N", help="Turns of an agent (200)."),

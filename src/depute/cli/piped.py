@@ -1,7 +1,11 @@
 """Input from a pipe, which is how agents chain."""
 
+import os
 import select
+import stat
 import sys
+
+import click
 
 from depute.cli.terminal import warn
 from depute.core.errors import UsageError
@@ -15,8 +19,16 @@ _PATIENCE_SECONDS = 3
 def task_with_piped_input(task: str | None) -> str:
     piped = _read_pipe()
     if not piped.strip():
+        was_piped = sys.stdin is not None and stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode)
         if not task or not task.strip():
-            raise UsageError("There is no task. Give it after the agent's name, or pipe it in.")
+            hint = (
+                "The piped input was empty."
+                if was_piped
+                else "Give it after the agent's name, or pipe it in."
+            )
+            raise UsageError(f"There is no task. {hint}")
+        if was_piped:
+            click.echo("note: The piped input was empty.", err=True)
         return task
     return f"{task}\n\n<input>\n{piped}\n</input>" if task else piped
 

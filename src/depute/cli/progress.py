@@ -66,6 +66,9 @@ class ProgressView:
             case events.ToolStarted(tool=tool, subject=subject):
                 self._line("  " + one_line(f"{tool} {subject}", _width() - 2), "dim")
                 self._doing(f"Running {tool}")
+            case events.ToolFinished(result, effects) if result.is_error and not effects.command:
+                self._line("    " + one_line(result.content, _width() - 4), "yellow")
+                self._doing("Thinking")
             case events.ToolFinished() | events.Prompted():
                 self._tail = ""
                 self._doing("Thinking")

@@ -5,12 +5,14 @@ import difflib
 import os
 import sys
 import termios
+from pathlib import Path
 
 import click
 
 from depute.cli.progress import ProgressView
-from depute.cli.terminal import warn
-from depute.core.text import printable
+from depute.cli.terminal import one_line, warn
+from depute.core.errors import UsageError
+from depute.core.text import printable, read_user_file
 from depute.core.tools import Approval
 from depute.runtime.options import Options
 from depute.runtime.services import Services
@@ -35,10 +37,11 @@ class Approver:
         kind = (approval.tool, approval.reason, str(approval.arguments.get("command", "")))
         if kind in self._granted:
             return True
+        question = await asyncio.to_thread(_question, approval)
         with self._view.paused():
             # Keys pressed before the question appeared are no answer to it.
             termios.tcflush(sys.stderr, termios.TCIFLUSH)
-            click.echo(printable(_question(approval)), err=True, nl=False)
+            click.echo(printable(question), err=True, nl=False)
             answer = (await _read_line()).strip()
         if answer.lower() in ("a", "always"):
             self._granted.add(kind)
@@ -49,23 +52,39 @@ class Approver:
 
 
 def _question(approval: Approval) -> str:
-    given = approval.arguments
-    if approval.tool == "Edit":
-        old, new = (str(given[name]).split("\n") for name in ("old_string", "new_string"))
-        changes = list(difflib.unified_diff(old, new, lineterm=""))[3:]
-        everywhere = ", everywhere that this occurs" if given.get("replace_all") else ""
-        lines = [f"{given['file_path']}{everywhere}", *changes]
-    elif approval.tool == "Write":
-        lines = [str(given["file_path"]), *(f"+{line}" for line in str(given["content"]).split("\n"))]
-    elif approval.tool == "Bash":
-        lines = str(given["command"]).split("\n")
-    else:
-        lines = [f"{name}: {value}" for name, value in given.items()]
+    """Blocks. The last line names the call again, since a long one scrolls out of sight."""
+    subject, lines = _details(approval)
     shown = "".join(f"    {line}\n" for line in lines)
     return (
-        f"\n{approval.agent} wants to use {approval.tool}, and {approval.reason}:\n{shown}"
+        f"\n{shown}{approval.agent} needs approval, because {approval.reason}:\n"
+        f"  {approval.tool} {one_line(subject, 200)}\n"
         "Allow it? [y]es, [a]lways in this run, [N]o, or type a reason to refuse: "
     )
+
+
+def _details(approval: Approval) -> tuple[str, list[str]]:
+    given = {name: str(value) for name, value in approval.arguments.items()}
+    if approval.tool == "Edit":
+        where = ", wherever this occurs" if approval.arguments.get("replace_all") else ""
+        return given["file_path"] + where, _changes(given["old_string"], given["new_string"])
+    if approval.tool == "Write":
+        path = Path(os.path.expanduser(given["file_path"]))
+        if not os.path.isfile(path):
+            return f"{path}, a new file", _changes("", given["content"])
+        try:
+            before = read_user_file(path)
+        except UsageError:
+            before = ""
+        return f"{path}, replacing it", _changes(before, given["content"])
+    if approval.tool == "Bash":
+        lines = given["command"].split("\n")
+        is_short = len(lines) == 1 and len(lines[0]) <= 200
+        return (lines[0], []) if is_short else (f"({len(lines)} lines, above) {lines[0]}", lines)
+    return ", ".join(f"{name}={value}" for name, value in given.items()), []
+
+
+def _changes(old: str, new: str) -> list[str]:
+    return list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[3:]
 
 
 async def _read_line() -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ from depute.cli.piped import task_with_piped_input
 from depute.cli.progress import ProgressView
 from depute.cli.questions import Approver, can_ask, choose_first_model
 from depute.cli.terminal import say, say_json
+from depute.core.errors import UsageError
 from depute.core.events import Event
 from depute.core.json_text import load_argument
 from depute.core.receipt import Report
+from depute.core.rules import parse_rule
 from depute.runtime.api import Runtime
 from depute.runtime.options import Options
 from depute.runtime.task import Task
@@ -22,6 +25,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run_agent(agent: str, task: str | None, schema: str | None, output_format: str, options: Options) -> int:
+    _check_task_is_no_rule(task, options)
     shape = load_argument(schema, "--json-schema", Path.cwd()) if schema else None
     text = task_with_piped_input(task)
     if can_ask() and sys.stdin.isatty() and output_format == "text":
@@ -47,6 +51,14 @@ def run_agent(agent: str, task: str | None, schema: str | None, output_format: s
         say(report.text)
     view.conclude(report)
     return 128 + interruption if interruption else int(report.status != "completed")
+
+
+def _check_task_is_no_rule(task: str | None, options: Options) -> None:
+    """In `--disallowedTools Edit Write`, the second name would become the task and restrict nothing."""
+    if task and any(map(options.get, ("tools", "allowed_tools", "disallowed_tools"))):
+        with suppress(ValueError):
+            if parse_rule(task).is_known:
+                raise UsageError(f"{task!r} was read as the task. Join tools with commas, as in Edit,Write.")
 
 
 async def _run(agent: str, text: str, shape: Any, options: Options) -> tuple[Report, int]:

@@ -7,12 +7,18 @@ from msgspec import Struct
 
 from depute.core.errors import UsageError
 from depute.core.model import CacheTtl, Effort
+from depute.core.rules import fold
 
 Mode = Literal["plan", "dontAsk", "default", "acceptEdits", "auto", "bypassPermissions"]
 """Permission modes, from the strictest to the loosest."""
 MODES: tuple[Mode, ...] = get_args(Mode)
 Color = Literal["red", "blue", "green", "yellow", "purple", "orange", "pink", "cyan"]
 MemoryScope = Literal["user", "project", "local"]
+
+
+def mentions_guard(hooks: object) -> bool:
+    """Whether hooks, however malformed, include one that can block a tool call."""
+    return "pretooluse" in fold(repr(hooks))
 
 
 class Agent(Struct, frozen=True, kw_only=True):

@@ -1,14 +1,29 @@
 """Calling the functions that a program hands to depute."""
 
 import asyncio
+import contextvars
 import inspect
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 
 async def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    """An ordinary function runs in a thread, so that it cannot hold up other agents."""
+    """An ordinary function gets a thread of its own, so that it holds up no other agent and no timeout."""
     if inspect.iscoroutinefunction(function):
         return await function(*arguments, **keywords)
-    result = await asyncio.to_thread(function, *arguments, **keywords)
+    outcome: Future[Any] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function(*arguments, **keywords))
+        except BaseException as error:
+            # A future refuses StopIteration, and would raise SystemExit in the event loop.
+            passes = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            outcome.set_exception(error if passes else RuntimeError(repr(error)))
+
+    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+    result = await asyncio.wrap_future(outcome)
     return await result if inspect.isawaitable(result) else result

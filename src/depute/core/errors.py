@@ -23,8 +23,8 @@ class ContextOverflowError(ModelError):
     """The server refused a request as too long for the model's window."""
 
 
-class JournalError(DeputeError):
-    """The journal cannot be written or read."""
+class StorageError(DeputeError):
+    """The journal cannot be written or read, or the disk is full. No agent can work round that."""
 
 
 def nearest(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str | None:

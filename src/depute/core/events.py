@@ -35,6 +35,7 @@ class Prompted(_Event, tag="prompted"):
     """Text for the model: its task, a message from the caller, or a word from the runtime."""
 
     text: str
+    from_caller: bool = False
 
 
 class Charged(_Event, tag="charged"):
@@ -63,7 +64,8 @@ class Effects(Struct, frozen=True, omit_defaults=True):
     changed: tuple[str, ...] = ()
     discarded: tuple[str, ...] = ()
     denial: Denial | None = None
-    refused_change: bool = False
+    may_change: bool = False
+    """The call is of a kind that can change files, whether it ran or was refused."""
 
 
 class ToolFinished(_Event, tag="tool_finished"):
@@ -126,4 +128,4 @@ class Recorder(Protocol):
     def emit(self, event: Event) -> None: ...
 
     async def flush(self) -> None:
-        """Returns once every event so far is in the journal. Raises `JournalError`."""
+        """Returns once every event so far is in the journal. Raises `StorageError`."""

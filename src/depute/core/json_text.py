@@ -30,8 +30,13 @@ def parse_object(text: str, source: str) -> dict[str, Any]:
     return value
 
 
-def load_argument(argument: str, flag: str, cwd: Path) -> dict[str, Any]:
-    """The value of a flag that takes JSON, or the name of a file that holds it."""
+def read_argument(argument: str, flag: str, cwd: Path) -> tuple[str, str]:
+    """For a flag that takes JSON or the name of a file that holds it: what to call it, and its text."""
     if argument.lstrip().startswith(("{", "[")):
-        return parse_object(argument, flag)
-    return parse_object(read_user_file(cwd / argument), argument)
+        return flag, argument
+    return argument, read_user_file(cwd / argument)
+
+
+def load_argument(argument: str, flag: str, cwd: Path) -> dict[str, Any]:
+    source, text = read_argument(argument, flag, cwd)
+    return parse_object(text, source)

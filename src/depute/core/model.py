@@ -104,6 +104,10 @@ class Reply(Struct, frozen=True, omit_defaults=True):
         return "\n\n".join(block.text for block in self.blocks if isinstance(block, Text)).strip()
 
     @property
+    def was_cut_off(self) -> bool:
+        return self.stop in ("cut_off", "window_full")
+
+    @property
     def calls(self) -> list[ToolCall]:
         return [block for block in self.blocks if isinstance(block, ToolCall)]
 

@@ -10,7 +10,7 @@ from depute.core.text import well_formed
 class Places(Struct, frozen=True, kw_only=True):
     cwd: Path
     root: Path
-    """The repository's root, or `cwd` outside a repository."""
+    """The repository's root, or `cwd` where there is none or it would take in the home folder."""
     extra_dirs: tuple[Path, ...]
     home: Path
     claude: Path

@@ -20,7 +20,7 @@ Cause = Literal[
     "schema",
     "context",
     "model_error",
-    "journal_error",
+    "storage_error",
     "internal_error",
     "stopped",
 ]

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from depute.core.errors import nearest
 
-EDITING_TOOLS = frozenset({"Write", "Edit", "NotebookEdit"})
+READING_TOOLS = ("Read", "Grep", "Glob")
+EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
 
 # Every name that Claude Code knows, whether or not depute provides the tool.
 KNOWN_TOOLS = (
@@ -90,8 +91,10 @@ def parse_rule(text: str) -> Rule:
     match = _RULE.fullmatch(text)
     if not match:
         raise ValueError(f"{text!r} is not a tool name or Tool(specifier)")
-    name, specifier = match[1], (match[2] or "").strip()
-    return Rule(_CURRENT_NAME.get(fold(name), name), None if specifier in ("", "*") else specifier)
+    tool, specifier = _CURRENT_NAME.get(fold(match[1]), match[1]), (match[2] or "").strip()
+    # For a path, `*` is a pattern, and a rule with a pattern covers the tool's whole family.
+    is_bare = not specifier or (specifier == "*" and tool not in READING_TOOLS + EDITING_TOOLS)
+    return Rule(tool, None if is_bare else specifier)
 
 
 def with_nearest_tool(rule: Rule) -> Rule:

@@ -43,8 +43,8 @@ class Allowance(Struct, frozen=True):
 
     output_limit: int
     """Bytes."""
-    alone: bool
-    """No other call of this agent runs beside it."""
+    may_change: bool
+    """False when the gate passed the call as one that only looks. Others then run beside it."""
 
 
 class Action(Struct, frozen=True):
@@ -77,5 +77,5 @@ class Gate(Protocol):
     async def refusal(self, tool: str, arguments: dict[str, Any], access: Access) -> str | None:
         """Why the call may not run, or None when it may."""
 
-    def changes_nothing(self, access: Access) -> bool:
-        """Whether the call is known to leave everything as it was, and so can run beside others."""
+    def may_change(self, access: Access) -> bool:
+        """Whether the call could change the workspace, and so must run alone."""

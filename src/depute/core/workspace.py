@@ -70,4 +70,7 @@ class Workspace(Protocol):
     async def search(self, search: Search) -> Hits: ...
 
     async def keep(self, text: str) -> Path:
-        """Stores text that is too long for a conversation, where the agent can read it."""
+        """Stores text that is too long for a conversation, where the agent can read it.
+
+        Raises `StorageError`.
+        """

@@ -2,20 +2,20 @@
 
 import re
 import textwrap
+from itertools import dropwhile, takewhile
 
 from msgspec import Struct
 
 from depute.core.text import byte_size
 from depute.definitions.definition import Problem, RejectedError
-from depute.definitions.keys import field_for
 
 MAX_FRONTMATTER_BYTES = 64 * 1024
 
 _OPENING = re.compile(r"((?:\s|#[^\n]*|<!--.*?-->)*+)-{3,}[^\S\n]*\n", re.DOTALL)
-_KEY = re.compile(r"^[^\S\n]*[\"']?([A-Za-z][\w -]{0,30}?)[\"']?[^\S\n]*[:=\uff1a]", re.MULTILINE)
-_TOOL_FIELDS = ("tools", "disallowedTools", "readOnly")
-# What pasting from a web page or a word processor leaves behind.
-_LOOKALIKES = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u3000": " ", "\u200b": None, "\ufeff": None})
+# What pasting from a web page or a word processor leaves behind. YAML would end a line at the last three.
+_LOOKALIKES = str.maketrans(
+    dict.fromkeys("\u00a0\u202f\u3000\x85\u2028\u2029", " ") | dict.fromkeys("\u200b\ufeff", "")
+)
 
 
 class Document(Struct, frozen=True):
@@ -23,6 +23,8 @@ class Document(Struct, frozen=True):
     first_line: int
     body: str
     problems: list[Problem]
+    doubtful_lines: list[tuple[int, str]]
+    """Lines of the body that the author may have meant for the frontmatter."""
 
 
 def split_document(text: str) -> Document:
@@ -40,15 +42,17 @@ def split_document(text: str) -> Document:
     fence = re.compile(rf"^[^\S\n]{{0,{indent}}}-{{3,}}[^\S\n]*$", re.MULTILINE)
     closing = fence.search(rest)
     if not closing:
-        closing = re.search(r"\n[^\S\n]*(?:-{3,}|\.{3})?[^\S\n]*(?:\n|\Z)|\Z", rest)
+        closing = re.search(r"\n[^\S\n]*+(?:-{3,}+|\.{3})?[^\S\n]*+(?:\n|\Z)|\Z", rest)
         message = "The frontmatter has no closing `---`. Claude Code would drop this file."
         problems.append(Problem("unclosed-frontmatter", "warning", first_line - 1, message))
     assert closing
     frontmatter, body = rest[: closing.start()], rest[closing.end() :]
     if byte_size(frontmatter) > MAX_FRONTMATTER_BYTES:
         raise RejectedError("too-large", first_line, "The frontmatter is larger than 64 KB.")
-    _check_for_stranded_restriction(body, text.count("\n") - body.count("\n") + 1, fence, closing[0])
-    return Document(textwrap.dedent(frontmatter.translate(_LOOKALIKES)), first_line, body.strip(), problems)
+    lines = list(enumerate(body.split("\n"), text.count("\n") - body.count("\n") + 1))
+    doubtful = _near_fences(lines, fence) if "---" in closing[0] else lines
+    frontmatter = textwrap.dedent(frontmatter.translate(_LOOKALIKES))
+    return Document(frontmatter, first_line, body.strip(), problems, doubtful)
 
 
 def no_frontmatter() -> RejectedError:
@@ -59,20 +63,13 @@ def no_frontmatter() -> RejectedError:
     )
 
 
-def _check_for_stranded_restriction(body: str, body_line: int, fence: re.Pattern[str], closing: str) -> None:
-    """A frontmatter that seems to end too soon can leave `tools:` in the prompt, where it binds nothing."""
-    if "---" not in closing:
-        start, end = 0, len(body)
-    elif next_fence := fence.search(body):
-        # Fields that run right up to a second fence, which is then the real end.
-        end = len(body[: next_fence.start()].rstrip())
-        start = body.rfind("\n\n", 0, end) + 1
-        if "```" in body[:end]:
-            return
-    else:
-        return
-    for key in _KEY.finditer(body, start, end):
-        if key[1][0].islower() and field_for(key[1]) in _TOOL_FIELDS:
-            line = body_line + body.count("\n", 0, key.start())
-            message = f"`{key[1]}` lies past the end of the frontmatter. Check the `---` lines."
-            raise RejectedError("stranded-restriction", line, message)
+def _near_fences(lines: list[tuple[int, str]], fence: re.Pattern[str]) -> list[tuple[int, str]]:
+    """The lines that touch the closing fence, or run up to a second one, which may be the real end."""
+    first = list(takewhile(lambda each: each[1].strip(), lines[1:]))
+    before_second = list(takewhile(lambda each: not fence.match(each[1]), lines))
+    if len(before_second) == len(lines) or any("```" in line for _, line in before_second):
+        return first
+    last = takewhile(
+        lambda each: each[1].strip(), dropwhile(lambda each: not each[1].strip(), before_second[::-1])
+    )
+    return sorted({*first, *last})

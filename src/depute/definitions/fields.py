@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from depute.core.agent import Agent, Color, MemoryScope, Mode
+from depute.core.agent import Agent, Color, MemoryScope, Mode, mentions_guard
 from depute.core.errors import did_you_mean
 from depute.core.model import Effort
-from depute.core.rules import KNOWN_TOOLS, Rule, parse_rule, with_nearest_tool
+from depute.core.rules import EDITING_TOOLS, KNOWN_TOOLS, READING_TOOLS, Rule, parse_rule, with_nearest_tool
 from depute.definitions import values
 from depute.definitions.definition import Problem, Severity
 from depute.definitions.frontmatter import UNREADABLE, Entry
@@ -48,8 +48,8 @@ _ATTRIBUTES = {field: re.sub("[A-Z]", r"_\g<0>", field).lower() for field in FIE
 class AgentBuilder:
     """Collects one agent's fields, with every problem met on the way."""
 
-    def __init__(self, entries: Iterable[Entry], default_name: str) -> None:
-        self.problems: list[Problem] = []
+    def __init__(self, entries: Iterable[Entry], default_name: str, problems: Iterable[Problem] = ()) -> None:
+        self.problems = list(problems)
         self._values: dict[str, Any] = {}
         self._lines: dict[str, int] = {}
         for entry in entries:
@@ -80,7 +80,7 @@ class AgentBuilder:
             value = self._convert(field, entry)
         except ValueError as error:
             # Hooks can guard tool calls, so unreadable ones count with the restrictions.
-            fatal = field in RESTRICTIONS or (field == "hooks" and "pretooluse" in repr(entry.value).lower())
+            fatal = field in RESTRICTIONS or (field == "hooks" and mentions_guard(entry.value))
             message = f"`{entry.key}` must be {error}".removesuffix(".")
             message += "" if message.endswith("?") else "."
             severity: Severity = "info" if field == "color" else "warning"
@@ -97,8 +97,9 @@ class AgentBuilder:
         return None if entry.value is None else _CONVERTERS[field](entry.value)
 
     def _report_unknown(self, entry: Entry) -> None:
-        if is_ambiguous(entry.key):
-            message = f"`{entry.key}` could allow or forbid. Write `tools` or `disallowedTools`."
+        if is_ambiguous(entry.key, entry.value):
+            message = f"`{entry.key}` looks like a restriction, but is not a field. "
+            message += "Use `tools`, `disallowedTools`, `readOnly`, `permissionMode` or `hooks`."
             self._report("ambiguous-key", "error", entry.line, message)
         else:
             self._report("unknown-key", "info", entry.line, f"`{entry.key}` is not a field, and is ignored.")
@@ -125,7 +126,14 @@ class AgentBuilder:
 
     def _check_tools(self) -> None:
         entries, line = self._values.get("tools") or (), self._lines.get("tools", 1)
-        unknown = [rule.tool for rule in self._rules(entries, line) if not rule.is_known]
+        rules = self._rules(entries, line)
+        for rule in rules:
+            if rule.tool in READING_TOOLS + EDITING_TOOLS and re.fullmatch(
+                r"[\w-]+( [\w-]+)+", rule.specifier or ""
+            ):
+                message = f"`{rule}` limits {rule.tool} to a path of that name. Put a remark after a `#`."
+                self._report("remark-as-path", "warning", line, message)
+        unknown = [rule.tool for rule in rules if not rule.is_known]
         for name in unknown:
             message = f"There is no tool {name!r}.{did_you_mean(name, KNOWN_TOOLS)}"
             self._report(

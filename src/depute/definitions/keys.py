@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from depute.core.agent import mentions_guard
 from depute.core.errors import nearest
 from depute.core.rules import fold
 
@@ -19,7 +20,11 @@ FIELDS = (
     *("skills", "mcpServers", "hooks", "memory", "experimental"),
 )
 
-_BY_FOLDED = {fold(field): field for field in FIELDS}
+_BY_FOLDED = (
+    {fold(field): field for field in FIELDS}
+    | dict.fromkeys(("allow", "allowed"), "tools")
+    | dict.fromkeys(("deny", "denied", "disallow", "disallowed"), "disallowedTools")
+)
 _MISSPELLABLE = {fold(field): field for field in RESTRICTIONS} | {
     "allowedtools": "tools",
     "maxbudget": "maxBudgetUsd",
@@ -44,7 +49,10 @@ def field_for(key: str) -> str | None:
     return _MISSPELLABLE[meant] if meant and abs(len(meant) - len(folded)) <= 2 else None
 
 
-def is_ambiguous(key: str) -> bool:
-    """Whether `key` restricts tools without saying which way, as `restrictedTools` does."""
+def is_ambiguous(key: str, value: object) -> bool:
+    """Whether an entry that is no field seems meant to restrict, as `restrictedTools` and `mode: plan` do."""
     folded = fold(key)
-    return "tool" in folded and ("restrict" in folded or "limit" in folded)
+    if folded in ("permission", "permissions", "mode", "sandbox", "sandboxmode", "access"):
+        return bool(re.search(r"(?i)deny|disallow|\bplan\b|read.?only|false", repr(value)))
+    is_limit = "tool" in folded and ("restrict" in folded or "limit" in folded)
+    return is_limit or key == "<<" or folded == "pretooluse" or (folded == "hook" and mentions_guard(value))

@@ -1,5 +1,6 @@
 """One definition from one file, or several from `--agents`."""
 
+import re
 import stat
 import unicodedata
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from depute.core.errors import UsageError
 from depute.core.json_text import load_argument
 from depute.core.text import MAX_USER_FILE_BYTES, decode, undecodable_line, well_formed
+from depute.definitions.buried import buried_restrictions
 from depute.definitions.definition import Definition, RejectedError, Scope
 from depute.definitions.document import no_frontmatter, split_document
 from depute.definitions.fields import AgentBuilder
@@ -17,37 +19,50 @@ from depute.definitions.keys import field_for
 def load_file(path: Path, scope: Scope) -> Definition:
     """Never raises: a file that cannot be used comes back rejected, with the reason."""
     stem = unicodedata.normalize("NFC", well_formed(path.stem))
+    data = b""
     try:
-        document = split_document(_read(path))
+        document = split_document(_text(data := _bytes(path)))
         entries, problems = read_entries(document.frontmatter, document.first_line)
         if not any(field_for(entry.key) for entry in entries):
             raise no_frontmatter()
     except RejectedError as error:
-        return Definition(name=stem, agent=None, scope=scope, path=path, problems=(error.problem,))
-    builder = AgentBuilder(entries, stem)
+        name = stem if error.problem.rule == "no-frontmatter" else _name_in(data) or stem
+        return Definition(name=name, agent=None, scope=scope, path=path, problems=(error.problem,))
+    builder = AgentBuilder(
+        entries, stem, [*document.problems, *problems, *buried_restrictions(document, entries)]
+    )
+    agent = builder.build(document.body)
     return Definition(
-        name=builder.name,
-        agent=builder.build(document.body),
-        scope=scope,
-        path=path,
-        problems=(*document.problems, *problems, *builder.problems),
+        name=builder.name, agent=agent, scope=scope, path=path, problems=tuple(builder.problems)
     )
 
 
-def _read(path: Path) -> str:
+def _bytes(path: Path) -> bytes:
+    """At most one byte past the limit."""
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG(path.stat().st_mode):
             raise RejectedError("unreadable", 1, "This is not a regular file.")
-        if status.st_size > MAX_USER_FILE_BYTES:
-            raise RejectedError("too-large", 1, "The file is larger than 1 MB.")
-        return decode(path.read_bytes())
+        with path.open("rb") as file:
+            return file.read(min(path.stat().st_size, MAX_USER_FILE_BYTES) + 1)
+    except OSError as error:
+        raise RejectedError("unreadable", 1, f"The file cannot be read: {error.strerror}.") from None
+
+
+def _text(data: bytes) -> str:
+    if len(data) > MAX_USER_FILE_BYTES:
+        raise RejectedError("too-large", 1, "The file is larger than 1 MB.")
+    try:
+        return decode(data)
     except UnicodeDecodeError as error:
         raise RejectedError(
             "encoding", undecodable_line(error), "Not UTF-8 text. Save it as UTF-8."
         ) from None
-    except OSError as error:
-        raise RejectedError("unreadable", 1, f"The file cannot be read: {error.strerror}.") from None
+
+
+def _name_in(data: bytes) -> str | None:
+    """The name that a file which cannot be parsed was meant to have, so that it still holds that name."""
+    match = re.search(r"(?im)^name[ \t]*:[ \t\"']*([^\n\"'#]{1,256})", decode(data, errors="replace"))
+    return unicodedata.normalize("NFC", match[1].strip()) if match else None
 
 
 def load_flag(argument: str, cwd: Path) -> list[Definition]:

@@ -13,6 +13,7 @@ from depute.core.rules import fold, split_rules
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SECONDS = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
+_BULLET = re.compile(r"(?m)^[ \t]*[*+\u2022][ \t]+(?=\w)")
 _NEGATIONS = frozenset({"no", "not", "never", "except", "excluding", "without", "but", "minus"})
 
 
@@ -83,7 +84,7 @@ def names(value: Any) -> tuple[str, ...]:
         raise ValueError("a list of names")
     try:
         # Joined first, because YAML splits `[Agent(a, b)]` at its comma.
-        return tuple(split_rules(", ".join(items)))
+        return tuple(split_rules(", ".join(_BULLET.sub("", item) for item in items)))
     except ValueError:
         raise ValueError("a list whose parentheses pair up") from None
 
@@ -97,6 +98,8 @@ def tool_names(value: Any) -> tuple[str, ...]:
 
 def allowed_tools(value: Any) -> tuple[str, ...] | None:
     entries = tool_names(value)
+    if len(entries) > 1 and any(not entry.strip("*") for entry in entries):
+        raise ValueError("`*` alone, or a list of names without it")
     return None if " ".join(entries).lower() in ("*", "all", "all tools", "inherit") else entries
 
 

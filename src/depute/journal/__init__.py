@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from depute.core.errors import JournalError
+from depute.core.errors import StorageError
 from depute.core.events import StoredEvent
 
 FORMAT_VERSION = 1
@@ -43,9 +43,9 @@ class Journal:
             try:
                 self._write(b"".join(line + b"\n" for line in lines))
             except OSError as error:
-                raise JournalError(
+                raise StorageError(
                     f"The journal {self.path} cannot be written: {error.strerror}. "
-                    "Make room there, or point XDG_STATE_HOME somewhere else."
+                    "Mend that, or point XDG_STATE_HOME somewhere else."
                 ) from None
             del self._pending[: len(lines)]
 
@@ -82,6 +82,6 @@ def read_journal(path: str | os.PathLike[str]) -> Iterator[StoredEvent]:
                 if number > 1:
                     yield decoder.decode(line)
                 elif (version := msgspec.json.decode(line, type=_Header).version) > FORMAT_VERSION:
-                    raise JournalError(f"{path} has format version {version}. Upgrade depute to read it.")
+                    raise StorageError(f"{path} has format version {version}. Upgrade depute to read it.")
             except ValueError as error:
-                raise JournalError(f"{path}:{number}: not a journal entry: {error}.") from None
+                raise StorageError(f"{path}:{number}: not a journal entry: {error}.") from None

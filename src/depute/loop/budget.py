@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -20,51 +20,42 @@ class Spend(Struct, frozen=True):
     def fits(self, room: "Spend") -> bool:
         return self.usd <= room.usd and self.tokens <= room.tokens
 
+    def times_in(self, room: "Spend") -> float:
+        return min(room.tokens / self.tokens, room.usd / self.usd if self.usd > 0 else math.inf)
+
 
 class Budget:
     """What is spent from a budget is spent from its parent too."""
 
     def __init__(self, usd: float | None, tokens: int | None, parent: "Budget | None" = None) -> None:
-        self._left = Spend(math.inf if usd is None else usd, math.inf if tokens is None else tokens)
-        self._unspent = self._left
-        self._parent = parent
-        self._holds = 0
+        self._unspent = Spend(math.inf if usd is None else usd, math.inf if tokens is None else tokens)
+        self._holds: list[Spend] = []
+        self._chain: list[Budget] = [self, *(parent._chain if parent else ())]
         self._settled: asyncio.Event = parent._settled if parent else asyncio.Event()
-
-    def _chain(self) -> Iterator["Budget"]:
-        budget: Budget | None = self
-        while budget:
-            yield budget
-            budget = budget._parent
-
-    @property
-    def room(self) -> Spend:
-        """What is neither spent nor held."""
-        return _least([budget._left for budget in self._chain()])
 
     @property
     def unspent(self) -> Spend:
-        return _least([budget._unspent for budget in self._chain()])
+        """Counting what other requests hold, most of which comes back."""
+        return _least(budget._unspent for budget in self._chain)
 
-    def hold(self, worst: Spend) -> None:
-        for budget in self._chain():
-            budget._left -= worst
-            budget._holds += 1
+    def try_to_hold(self, worst: Spend) -> bool:
+        if not worst.fits(_least(each._unspent - sum(each._holds, Spend()) for each in self._chain)):
+            return False
+        for budget in self._chain:
+            budget._holds.append(worst)
+        return True
 
     def settle(self, held: Spend, spent: Spend) -> None:
-        for budget in self._chain():
-            budget._left += held - spent
+        for budget in self._chain:
+            budget._holds.remove(held)
             budget._unspent -= spent
-            budget._holds -= 1
         self._settled.set()
         self._settled.clear()
 
-    async def wait_for_room(self) -> bool:
-        """Waits until another request settles. False at once if none is under way."""
-        if not any(budget._holds for budget in self._chain()):
-            return False
-        return await self._settled.wait()
+    async def next_settlement(self) -> None:
+        await self._settled.wait()
 
 
-def _least(amounts: list[Spend]) -> Spend:
-    return Spend(min(each.usd for each in amounts), min(each.tokens for each in amounts))
+def _least(amounts: Iterable[Spend]) -> Spend:
+    usd, tokens = zip(*((each.usd, each.tokens) for each in amounts), strict=True)
+    return Spend(min(usd), min(tokens))

@@ -65,6 +65,10 @@ class Conversation:
         return (*self._sent, Message("user", blocks)) if blocks else tuple(self._sent)
 
     @property
+    def unanswered(self) -> list[str]:
+        return [prompt.text for prompt in self._prompts]
+
+    @property
     def has_replies(self) -> bool:
         return bool(self._sent)
 

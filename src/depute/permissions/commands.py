@@ -38,7 +38,7 @@ _ACTING_OPTIONS = {
 _FILE_COMMANDS = frozenset({"mkdir", "touch", "rm", "rmdir", "mv", "cp", "sed"})
 # These only change how the command after them runs.
 _WRAPPERS = frozenset({"timeout", "time", "nice", "nohup", "stdbuf", "command", "builtin"})
-_WRAPPER_OPERAND = re.compile(r"-[npv]|-[ioe]\w+|-?\d+(\.\d+)?[smhd]?")
+_WRAPPER_OPERAND = re.compile(r"-[npv]|-[ioe][L0]|-?\d+(\.\d+)?[smhd]?")
 _LAUNCHERS = _WRAPPERS | {
     "env",
     "sudo",

@@ -36,10 +36,10 @@ class PolicyGate:
             return None
         return f"the user said no: {answer}" if answer else "the user said no"
 
-    def changes_nothing(self, access: Access) -> bool:
+    def may_change(self, access: Access) -> bool:
         if isinstance(access, Runs):
-            return script_only_observes(parse(access.command))
-        return isinstance(access, Reads | Calls)
+            return not script_only_observes(parse(access.command))
+        return isinstance(access, Writes)
 
     async def _decide(self, tool: str, access: Access) -> Decision:
         match access:

@@ -5,10 +5,15 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from depute.core.errors import UsageError
+from depute.core.globs import expand_braces
 from depute.core.places import Places
 from depute.core.rules import PlacedRule
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 # Changing these makes some other program run code or grant access.
 PROTECTED_NAMES = frozenset(
@@ -30,16 +35,27 @@ class PathRule:
     """A rule that restricts is read widely: in any letter case, and from every folder it could mean."""
 
     def __init__(self, placed: PlacedRule, places: Places, *, restricts: bool) -> None:
-        from pathspec import GitIgnoreSpec
-
         self.placed = placed
         self._restricts = restricts
         self._project = (places.root, *places.extra_dirs)
-        self._bases, self._pattern = _anchor(placed, places, restricts=restricts)
+        written = placed.rule.specifier or "**"
         try:
-            self._spec = GitIgnoreSpec.from_lines([re.sub("^[!#]", r"\\\g<0>", self._fold(self._pattern))])
+            anchored = [
+                (base, pattern)
+                for text in (_readings(written) if restricts else expand_braces(written))
+                for bases, pattern in [_anchor(text, placed.anchor, places, restricts=restricts)]
+                for base in bases
+            ]
+            anchored += [_through_links(*each) for each in anchored if restricts]
+            self._patterns = {each: self._compile(*each) for each in anchored}
         except (ValueError, re.error):
             raise UsageError(f"The rule {placed} is not a valid path pattern.") from None
+
+    def _compile(self, base: Path, pattern: str) -> "tuple[str, GitIgnoreSpec]":
+        from pathspec import GitIgnoreSpec
+
+        line = re.sub("^[!#]", r"\\\g<0>", self._fold(pattern))
+        return self._fold(os.path.join(base, "")), GitIgnoreSpec.from_lines([line])
 
     def _fold(self, text: str) -> str:
         text = unicodedata.normalize("NFC", text)
@@ -47,15 +63,14 @@ class PathRule:
 
     def covers(self, path: Path | str, *, is_folder: bool = False) -> bool:
         name = self._fold(f"{path}/" if is_folder else str(path))
-        bases = (self._fold(str(base).rstrip("/") + "/") for base in self._bases)
-        return any(name.startswith(base) and self._spec.match_file(name[len(base) :]) for base in bases)
+        return any(
+            name.startswith(top) and spec.match_file(name[len(top) :])
+            for top, spec in self._patterns.values()
+        )
 
     def existing(self) -> Iterator[Path]:
         """What the rule covers now. Below a wide pattern, only the project is walked."""
-        fixed = re.match(r"(/[^/*?\[\\]+(?=/|$))*", self._pattern)
-        assert fixed
-        for base in self._bases:
-            start = Path(f"{base}{fixed[0]}".replace("//", "/"))
+        for start in {_split_fixed(base, pattern)[0] for base, pattern in self._patterns}:
             if os.path.exists(start) and self.covers(start, is_folder=os.path.isdir(start)):
                 yield start
                 continue
@@ -72,19 +87,39 @@ class PathRule:
             yield from (Path(folder, name) for name in files if self.covers(f"{folder}/{name}"))
 
 
-def _anchor(placed: PlacedRule, places: Places, *, restricts: bool) -> tuple[Sequence[Path], str]:
-    """The folders that a rule starts from, and the gitignore pattern below them."""
-    text = placed.rule.specifier or "**"
-    if restricts:
-        text = re.sub(r"\\(?=[\w.]|\*\*)", "/", text.strip("'\""))  # as typed on Windows
-    nearby = (places.cwd, placed.anchor) if restricts else (places.cwd,)
+def _readings(text: str) -> list[str]:
+    """What a restriction could mean, given the habits that people bring from shells and from Bash rules."""
+    text = re.sub(r"\\(?=[\w.]|\*\*)", "/", text)
+    text = re.sub(r"^\$\{?HOME\}?/", "~/", re.sub(r":\*$", "*", text.strip("'\" ")))
+    return [each for each in expand_braces(text) if each]
+
+
+def _split_fixed(base: Path, pattern: str) -> tuple[Path, str]:
+    """The path that a pattern names before its first wildcard, and the rest of the pattern."""
+    fixed = re.match(r"(/[^/*?\[\\]+(?=/|$))*", pattern)
+    assert fixed
+    return base / fixed[0].lstrip("/"), pattern[fixed.end() :]
+
+
+def _through_links(base: Path, pattern: str) -> tuple[Path, str]:
+    """A denial of a path that lies behind a link covers the real one too."""
+    start, rest = _split_fixed(base, pattern)
+    real = Path(os.path.realpath(start))
+    if real == start or start == base:
+        return base, pattern
+    return real.parent, "/" + re.sub(r"[*?\[\\]", r"\\\g<0>", real.name) + rest
+
+
+def _anchor(text: str, anchor: Path, places: Places, *, restricts: bool) -> tuple[Sequence[Path], str]:
+    """The folders that a pattern starts from, and the gitignore pattern below them."""
+    nearby = (places.cwd, anchor) if restricts else (places.cwd,)
     bases: Sequence[Path]
     if text.startswith("//"):
         bases, pattern = [Path("/")], text[1:]
     elif text.startswith("~/"):
         bases, pattern = [places.home], text[1:]
     elif text.startswith("/"):
-        bases, pattern = [placed.anchor, Path("/")] if restricts else [placed.anchor], text
+        bases, pattern = [anchor, Path("/")] if restricts else [anchor], text
     elif dots := re.match(r"(\.\.?(/|$))+", text):
         bases = [Path(os.path.normpath(folder / dots[0])) for folder in nearby]
         pattern = f"/{text[dots.end() :] or '**'}"

@@ -7,17 +7,16 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from depute.core.agent import Mode
 from depute.core.places import Places
-from depute.core.rules import PlacedRule, Rules
+from depute.core.rules import EDITING_TOOLS, READING_TOOLS, PlacedRule, Rules
 from depute.core.tools import Runs
 from depute.permissions import commands
 from depute.permissions.paths import PathRule, is_protected
 from depute.permissions.shell_syntax import Part, Script, parse
 
-_READERS = ("Read", "Grep", "Glob")
-_EDITORS = ("Edit", "Write", "NotebookEdit")
 _PROCESS_SECRETS = re.compile(r"/proc/.*/(environ|mem)")
 
 
@@ -53,18 +52,37 @@ class Policy:
         self._ask_paths = self._path_rules(terms.rules.ask, restricts=True)
         self._allow_paths = self._path_rules(terms.rules.allow, restricts=False)
         self._only_paths = self._path_rules(terms.only, restricts=False)
-        self.unreadable = _about(self._deny_paths, _READERS)
-        self.unwritable = _about(self._deny_paths, _EDITORS)
-        self._unsearchable = self.unreadable + _about(self._ask_paths, _READERS)
+        # A search's results and a command's files never come to the gate, so there an ask rule denies.
+        self.unreadable = _about(self._deny_paths + self._ask_paths, READING_TOOLS)
+        self.unwritable = _about(self._deny_paths + self._ask_paths, EDITING_TOOLS)
+        self._holds_home = any(map(terms.places.home.is_relative_to, self._folders))
+        self._dotfiles = f"{terms.places.home}/."
+        self._only_read = _about(self._only_paths, READING_TOOLS)
         self._private = (f"{terms.places.state}/", f"{terms.places.config}/")
 
     def _path_rules(self, rules: Iterable[PlacedRule], *, restricts: bool) -> list[PathRule]:
-        on_paths = [each for each in rules if each.rule.specifier and each.rule.tool in _READERS + _EDITORS]
+        on_paths = [
+            each for each in rules if each.rule.specifier and each.rule.tool in READING_TOOLS + EDITING_TOOLS
+        ]
         return [PathRule(each, self.terms.places, restricts=restricts) for each in on_paths]
 
-    def hides(self, path: Path | str) -> bool:
-        """Whether a file must stay out of search results and prompts."""
-        return self._is_private(str(path)) or any(rule.covers(path) for rule in self._unsearchable)
+    def forbids_reading(self, path: Path | str) -> bool:
+        """Whether a file must stay out of prompts."""
+        name = str(path)
+        return self._is_private(name) or any(rule.covers(name) for rule in self.unreadable)
+
+    def hides_from_search(self, path: str) -> bool:
+        beyond_limits = self._only_read and not any(rule.covers(path) for rule in self._only_read)
+        return bool(beyond_limits) or self._is_personal(path) or self.forbids_reading(path)
+
+    def _is_personal(self, name: str) -> bool:
+        """Dotfiles in the home folder hold credentials, so they lie outside even a project around them."""
+        if not self._holds_home or not name.startswith(self._dotfiles):
+            return False
+        named = (*self._folders, self.terms.outputs)
+        return not any(
+            str(each).startswith(self._dotfiles) and Path(name).is_relative_to(each) for each in named
+        )
 
     def _is_private(self, name: str) -> bool:
         if f"{name}/".startswith(self._private):
@@ -78,19 +96,20 @@ class Policy:
         self, tool: str, named: Path, real: Path, *, writes: bool, is_folder: bool = False
     ) -> Decision:
         """`real` is `named` with its links followed. A restriction binds either, and a grant needs both."""
-        family = _EDITORS if writes else _READERS
+        family = EDITING_TOOLS if writes else READING_TOOLS
 
         def covering(rules: Sequence[PathRule], path: Path) -> list[PlacedRule]:
             return [rule.placed for rule in rules if rule.covers(path, is_folder=is_folder)]
 
-        denying = self.unreadable + self.unwritable if writes else self.unreadable
+        denying = _about(self._deny_paths, READING_TOOLS + family)
         if denied := covering(denying, named) + covering(denying, real):
             return Decision("deny", f"the deny rule {denied[0]} covers it")
         if self._is_private(str(real)):
             return Decision("deny", "it holds depute's own records or a process's secrets")
         if real.is_relative_to(self.terms.tmp) or (real.is_relative_to(self.terms.outputs) and not writes):
             return ALLOW
-        if (only := _about(self._only_paths, [tool])) and not covering(only, real):
+        # A search of a folder is limited by what it may find.
+        if (only := _about(self._only_paths, family)) and not is_folder and not covering(only, real):
             return _beyond_limits(rule.placed for rule in only)
         asking = _about(self._ask_paths, family)
         if asked := covering(asking, named) + covering(asking, real):
@@ -110,13 +129,24 @@ class Policy:
             return Decision("ask", "it changes a protected path", "--permission-mode bypassPermissions")
         if granted:
             return ALLOW
-        if not any(real.is_relative_to(folder) for folder in self._folders):
+        if self._is_personal(str(real)) or not any(map(real.is_relative_to, self._folders)):
             return Decision("ask", f"{real} lies outside the project", "--add-dir")
         if writes and self.terms.mode not in ("acceptEdits", "auto"):
             return Decision("ask", "it changes a file", "--permission-mode acceptEdits")
         return ALLOW
 
     def on_command(self, access: Runs) -> Decision:
+        decision = self._on_command(access)
+        if decision.verdict != "ask" or not access.network:
+            return decision
+        # Whatever else prompted the question, a yes grants this too.
+        gains = "the network and your credentials"
+        gains += "" if self.terms.read_only else ", outside the sandbox"
+        return replace(
+            decision, reason=", and ".join(filter(None, [decision.reason, f"it asks for {gains}"]))
+        )
+
+    def _on_command(self, access: Runs) -> Decision:
         terms, script = self.terms, parse(access.command)
         if restriction := self._restriction_on(script) or self._by_name("Bash"):
             return restriction
@@ -134,7 +164,7 @@ class Policy:
             naming = [specifier for specifier in allowing if not specifier.startswith("*")]
             if _all_parts_match(script, naming):
                 return ALLOW
-            return Decision("ask", "it asks for the network and your credentials", _rule_for(script))
+            return Decision("ask", grant=_rule_for(script))
         if _bare(terms.rules.allow, "Bash") or self._every_part_is_allowed(script, allowing):
             return ALLOW
         reason = "it may change the project" if terms.sandboxed else "no sandbox confines it"

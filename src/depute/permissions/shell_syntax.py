@@ -24,6 +24,7 @@ _PLAIN_NODES = frozenset(
 _LITERAL_NODES = frozenset(
     {"command_name", "word", "number", "string", "string_content", "raw_string", "concatenation"}
 )
+_MAX_NODES = 10_000
 _KEYWORDS = frozenset(
     {"if", "then", "do", "for", "while", "until", "case", "select", "coproc", "function", "{", "!"}
 )
@@ -55,6 +56,8 @@ class Script(Struct, frozen=True):
 @lru_cache(maxsize=256)
 def parse(command: str) -> Script:
     root = _parser().parse(command.encode()).root_node
+    if root.descendant_count > _MAX_NODES:
+        return Script(parts=(), redirects_to_file=False, plain=False, opaque=True)
     nodes = list(_descendants(root))
     opaque = root.has_error or bool(_MISPARSED.search(command)) or any(map(_hides_a_command, nodes))
     return Script(
@@ -122,11 +125,13 @@ def _words(command: "Node") -> Part:
     return tuple(map(_word, nodes))
 
 
+def _is_literal(node: "Node") -> bool:
+    return node.type in _LITERAL_NODES and not (node.type == "word" and re.search(r"[*?\[{$]", _text(node)))
+
+
 def _word(node: "Node") -> Word:
     text = _text(node)
-    pieces = list(_descendants(node))
-    expands = any(piece.type == "word" and re.search(r"[*?\[{$]", _text(piece)) for piece in pieces)
-    if expands or any(piece.type not in _LITERAL_NODES for piece in pieces):
+    if not all(map(_is_literal, _descendants(node))):
         return Word(text, literal=text == "{}")
     try:
         (unquoted,) = shlex.split(text)

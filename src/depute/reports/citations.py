@@ -3,6 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from os.path import normpath
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -31,7 +34,10 @@ class Sight(Struct, frozen=True):
     text: str
 
 
-def check_citations(report: str, sights: Iterable[Sight], written: Iterable[str]) -> tuple[Citation, ...]:
+def check_citations(
+    report: str, sights: Iterable[Sight], written: Iterable[str], cwd: Path
+) -> tuple[Citation, ...]:
+    """Blocks. Any line of a file that the agent wrote counts as seen."""
     cited = {
         match[0]: match
         for match in _CITATION.finditer(_URL.sub(" ", report))
@@ -39,13 +45,18 @@ def check_citations(report: str, sights: Iterable[Sight], written: Iterable[str]
     }
     if not cited:
         return ()
-    seen: defaultdict[str, list[tuple[str, range]]] = defaultdict(list)
-    everything = ((path, range(1, 10**9)) for path in written)
-    for path, lines in (*everything, *(found for sight in sights for found in _lines_in(sight))):
-        seen[_file_name(path)].append((path, lines))
+    names = {_file_name(match["path"]) for match in cited.values()}
+    own = ((path, _all_lines(cwd / path)) for path in written if _file_name(path) in names)
+    seen: defaultdict[str, set[range]] = defaultdict(set)
+    for path, lines in chain(own, *map(_lines_in, sights)):
+        seen[path].add(lines)
+    by_name: defaultdict[str, list[str]] = defaultdict(list)
+    for path in seen:
+        by_name[_file_name(path)].append(path)
 
     def was_seen(path: str, line: int) -> bool:
-        return any(line in lines and _same_file(path, other) for other, lines in seen[_file_name(path)])
+        candidates = (seen[each] for each in by_name[_file_name(path)] if _same_file(path, each, cwd))
+        return any(_one(line) in spans or any(line in span for span in spans) for spans in candidates)
 
     return tuple(
         Citation(ref, "verified" if was_seen(match["path"], int(match["first"])) else "unverified")
@@ -87,15 +98,23 @@ def _lines_of_named_files(sight: Sight) -> Iterator[tuple[str, range]]:
     yield from ((name, lines) for name in names for lines in shown)
 
 
-def _one(line: str) -> range:
+def _one(line: str | int) -> range:
     return range(int(line), int(line) + 1)
+
+
+def _all_lines(path: Path) -> range:
+    try:
+        with path.open("rb") as file:
+            return range(1, sum(1 for _ in file) + 1)
+    except OSError:
+        return range(0)
 
 
 def _file_name(path: str) -> str:
     return re.split("[/ ]", path)[-1]
 
 
-def _same_file(cited: str, seen: str) -> bool:
-    """One may be relative and the other absolute, and a citation loses what precedes a space in a name."""
-    shorter, longer = sorted((cited.removeprefix("./"), seen.removeprefix("./")), key=len)
-    return longer == shorter or longer.endswith((f"/{shorter}", f" {shorter}"))
+def _same_file(cited: str, seen: str, cwd: Path) -> bool:
+    """A citation may leave out leading folders, and loses what precedes a space in a name."""
+    whole, tail = normpath(cwd / seen), normpath(cited)
+    return whole == normpath(cwd / cited) or whole.endswith((f"/{tail}", f" {tail}"))

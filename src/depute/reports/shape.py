@@ -37,9 +37,11 @@ class Shape:
     def check(self, report: str) -> Accepted | Complaint:
         try:
             value = _find_json(report)
-        except (ValueError, RecursionError) as error:
+            errors = list(islice(self._validator.iter_errors(value), _MAX_FAULTS))
+        except RecursionError:
+            return Complaint("The report is nested too deeply.")
+        except ValueError as error:
             return Complaint(f"The report is not JSON: {error}.")
-        errors = islice(self._validator.iter_errors(value), _MAX_FAULTS)
         faults = [f"{error.json_path}: {clip_middle(error.message, 300, ' ... ')}" for error in errors]
         if not faults:
             try:
@@ -87,7 +89,7 @@ def _find_json(report: str) -> Any:
     for candidate in (report, *_FENCED.findall(report)[-1:]):
         with suppress(ValueError):
             return _parse(candidate)
-    start = re.search(r"(?m)^\s*[{\[]", report) or re.search(r"\{", report)
+    start = re.search(r"(?m)^[ \t]*+[{\[]", report) or re.search(r"\{", report)
     end = max(report.rfind("}"), report.rfind("]")) + 1
     return _parse(report[start.start() : end] if start else report)
 

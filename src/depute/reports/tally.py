@@ -17,12 +17,15 @@ class Tally:
         self.denials: list[Denial] = []
         self.changed: set[str] = set()
         self.discarded: set[str] = set()
-        self._refused_change = False
+        self._refused_tools: set[str] = set()
+        self._ran_writing_command = False
         self._running: dict[str, ToolStarted] = {}
 
     @property
     def every_change_was_refused(self) -> bool:
-        return self._refused_change and not self.changed
+        """A command that ran may have made a change, but not the edit that was refused."""
+        refused = self._refused_tools - {"Bash"} if self._ran_writing_command else self._refused_tools
+        return bool(refused) and not self.changed
 
     @property
     def interrupted_commands(self) -> list[CommandRecord]:
@@ -33,7 +36,7 @@ class Tally:
             case Charged(usage, cost):
                 self.usage += usage
                 self.cost_usd = None if cost is None or self.cost_usd is None else self.cost_usd + cost
-            case Prompted(text):
+            case Prompted(text, from_caller=True):
                 self.sights.append(Sight("", "", text))
             case ToolStarted():
                 self._running[event.call_id] = event
@@ -48,8 +51,10 @@ class Tally:
     def _add(self, effects: Effects) -> None:
         self.changed.update(effects.changed)
         self.discarded.update(effects.discarded)
-        self._refused_change |= effects.refused_change
         if effects.command:
             self.commands.append(effects.command)
+            self._ran_writing_command |= effects.may_change
         if effects.denial:
             self.denials.append(effects.denial)
+            if effects.may_change:
+                self._refused_tools.add(effects.denial.tool_name)

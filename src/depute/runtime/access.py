@@ -46,7 +46,7 @@ def resolve_access(agent: Agent, setup: Setup, *, trusted: bool) -> AgentAccess:
             raise UsageError(f"depute has none of the tools that {agent.name} lists: {', '.join(missing)}.")
         notices.append(f"{agent.name} runs without tools that depute lacks: {', '.join(missing)}.")
     writes = (
-        bool(EDITING_TOOLS.intersection(built_in))
+        any(name in EDITING_TOOLS for name in built_in)
         or agent.read_only is False
         or agent.name in setup.settings.writable
     )

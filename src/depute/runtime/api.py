@@ -54,7 +54,7 @@ class Runtime:
         effort: Effort | None = None,
     ) -> Task:
         """Starts an agent. `output` is a type or a JSON Schema; `model` and `effort` beat the agent's own."""
-        if not task.strip():
+        if not isinstance(task, str) or not task.strip():
             raise UsageError("The task is empty. Say what the agent should do.")
         return Task(Order(agent=agent, output=output, model=model, effort=effort), task, self._open())
 

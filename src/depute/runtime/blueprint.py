@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import os
+import re
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.agent import Agent
+from depute.core.errors import UsageError
 from depute.core.messages import ToolSpec
 from depute.core.model import Effort, Model
 from depute.core.settings import Limits
@@ -87,7 +90,7 @@ async def draw_up(order: Order, services: Services, agent_id: str) -> Blueprint:
     def read_files() -> tuple[Policy, Instructions, Shape | None, list[str]]:
         policy = _policy(access, sandbox, services, agent_id)
         wanted = agent.output_schema if order.output is None else order.output
-        instructions = Instructions(setup.places, policy.hides, managed_only=agent.omit_claude_md)
+        instructions = Instructions(setup.places, policy.forbids_reading, managed_only=agent.omit_claude_md)
         about_sandbox = list(caveats.of_sandbox(sandbox, policy, setup)) if sandbox else []
         return policy, instructions, None if wanted is None else Shape(wanted), about_sandbox
 
@@ -140,12 +143,22 @@ def _model(
     main = services.main_model()
     if not isinstance(main, Choice) or (order.model and order.model == services.setup.options.get("model")):
         return main
-    chosen = services.providers.for_agent(
+    choose = partial(
+        services.providers.for_agent,
         main,
-        order.model or agent.model,
         may_change_provider=trusted or order.model is not None,
         follows_subagent_variable=not (built_in and agent.name in _SEARCHERS),
     )
+    try:
+        chosen = choose(order.model or agent.model)
+    except UsageError as error:
+        # A name with a provider in it says where the code may go, so no other model can stand in.
+        if order.model or ":" in (agent.model or ":"):
+            raise UsageError(f"Agent {agent.name!r}: {error}") from None
+        family = re.search("haiku|sonnet|opus|fable", (agent.model or "").lower())
+        chosen = choose(family[0] if family else "inherit")
+        unknown = f"{agent.name} sets `model: {agent.model}`, which is no model's name. Using {chosen.name}."
+        chosen = replace(chosen, warnings=(unknown,))
     # The user did not write a built-in agent's alias, so its falling back to the main model is no news.
     return replace(chosen, warnings=main.warnings + (() if built_in and not order.model else chosen.warnings))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from depute.core.agent import Agent
+from depute.core.agent import Agent, mentions_guard
 from depute.definitions.definition import Definition
 from depute.permissions.policy import Policy
 from depute.runtime.access import AgentAccess
@@ -20,7 +20,7 @@ def refusal(agent: Agent, access: AgentAccess, setup: Setup) -> str | None:
             "not edit your working tree. Remove the field, or make it read-only with --permission-mode plan."
         )
     for source, hooks in _hooks(agent, setup).items():
-        if "pretooluse" in repr(hooks).lower():
+        if mentions_guard(hooks):
             return (
                 f"{source} has a PreToolUse hook, and depute does not run hooks yet. "
                 "To run without that guard, pass --no-hooks."

@@ -3,6 +3,7 @@
 from depute.core.events import Recorder
 from depute.core.tools import Tool
 from depute.loop.calls import Toolbox
+from depute.loop.secrets import Secrets
 from depute.permissions.gate import PolicyGate
 from depute.runtime.blueprint import Blueprint
 from depute.runtime.services import Services
@@ -39,10 +40,11 @@ def equip(blueprint: Blueprint, services: Services, recorder: Recorder) -> tuple
     )
     workspace = LocalWorkspace(
         LocalFiles(places),
-        Searcher(places, setup.environ, blueprint.policy.hides),
+        Searcher(places, setup.environ, blueprint.policy.hides_from_search),
         AgentShell(blueprint.sandbox or _NO_SHELL, confinement),
         terms.outputs,
         read_only=access.read_only,
     )
+    secrets = Secrets(setup.environ.get(name, "") for name in services.providers.key_variables)
     tools: list[Tool] = [BoundTool(BUILT_IN[name], workspace) for name in access.built_in]
-    return workspace, Toolbox([*tools, *access.functions], gate, workspace.keep, recorder)
+    return workspace, Toolbox([*tools, *access.functions], gate, workspace.keep, recorder, secrets)

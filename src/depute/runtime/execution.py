@@ -3,23 +3,23 @@
 import asyncio
 import logging
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from depute.core.errors import ContextOverflowError, JournalError, ModelError, ToolError, UsageError
+from depute.core.errors import ContextOverflowError, ModelError, StorageError, UsageError
 from depute.core.events import Ended, Event, Notice, Prompted, Started
 from depute.core.model import Model
-from depute.core.receipt import Cause, Report, Status
+from depute.core.receipt import Cause, Citation, Report, Status
 from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle, estimate_tokens, well_formed
 from depute.journal import Journal
 from depute.loop.agent import Loop
 from depute.loop.budget import Budget
 from depute.loop.conversation import Conversation
-from depute.loop.outcome import CannotGoOnError, Draft, Ending
+from depute.loop.outcome import Draft, Ending, Inbox
 from depute.loop.requests import Manner, Requester
+from depute.loop.review import Reviewer
 from depute.providers.registry import Choice
 from depute.reports.citations import check_citations
 from depute.reports.tally import Tally
@@ -40,7 +40,7 @@ class Execution:
         agent_id: str,
         blueprint: Blueprint,
         services: Services,
-        inbox: deque[str],
+        inbox: Inbox,
         follow: Callable[[Event], None],
     ) -> None:
         self._id = agent_id
@@ -85,7 +85,7 @@ class Execution:
                     raise
                 return Ending("timeout", f"The agent reached its time limit of {timeout:g} s.")
         if not ending and not self._blueprint.access.read_only and self._tally.every_change_was_refused:
-            return Ending("denied", "Every change that the agent tried to make was refused.")
+            return Ending("denied", "The agent was refused each call that could have made its change.")
         return ending
 
     def _announce(self) -> None:
@@ -113,24 +113,22 @@ class Execution:
         window = min(model.info.window, agent.auto_compact_window or model.info.window)
         manner = Manner(
             window=window,
+            output_tokens=blueprint.limits.output_tokens,
             effort=blueprint.effort,
             cache_ttl=agent.cache_ttl,
             output_schema=blueprint.shape.schema if blueprint.shape else None,
         )
         task = await self._fit(task, window * BYTES_PER_TOKEN - self._conversation.preamble_bytes)
-        self._recorder.emit(Prompted(task))
+        self._recorder.emit(Prompted(task, from_caller=True))
         return Loop(
             task=task,
             conversation=self._conversation,
-            requester=Requester(
-                model, manner, self._budget(model), self._recorder, blueprint.limits.output_tokens
-            ),
+            requester=Requester(model, manner, self._budget(model), self._recorder),
             toolbox=self._toolbox,
             recorder=self._recorder,
             limits=blueprint.limits,
             result_bytes=model.info.result_tokens * BYTES_PER_TOKEN,
-            shape=blueprint.shape,
-            max_report_tokens=agent.max_report_tokens,
+            reviewer=Reviewer(blueprint.shape, agent.max_report_tokens, blueprint.limits),
             inbox=self._inbox,
             draft=self._draft,
         )
@@ -149,34 +147,44 @@ class Execution:
         limits, tokens = self._blueprint.limits, None
         if model.info.price is None:
             self._tally.cost_usd = None
-            tokens = limits.max_tokens or limits.unpriced_tokens
+            tokens = self._services.setup.options.get("max_tokens") or limits.unpriced_tokens
             held_to = f"the agent is held to {tokens:,} tokens, not to a sum"
             self._recorder.emit(Notice(f"{model.info.name} has no known price, so {held_to}."))
         return Budget(self._blueprint.agent.max_budget_usd, tokens, self._services.budget)
 
     async def _finish(self, ending: Ending | None) -> Report:
+        self._inbox.closed = True
         await self._workspace.shell.aclose()
         try:
             await self._recorder.flush()
-        except JournalError as error:
+        except StorageError as error:
             ending = ending or _ending_for(error)
-        report = self._report(ending, await self._text_within_limit())
+        text, cwd = await self._text_within_limit(), self._services.setup.places.cwd
+        citations = await asyncio.to_thread(
+            check_citations, text, self._tally.sights, self._tally.changed, cwd
+        )
+        report = self._report(ending, text, citations)
         try:
             self._recorder.emit(Ended(report))
         finally:
-            with suppress(JournalError):  # The report matters more than its last line in the journal.
+            with suppress(StorageError):  # The report matters more than its last line in the journal.
                 await self._recorder.flush()
         return replace(report, output=self._draft.accepted.output) if self._draft.accepted else report
 
     async def _text_within_limit(self) -> str:
-        text, tokens = self._draft.text, self._blueprint.agent.max_report_tokens
-        if tokens and estimate_tokens(text) > tokens and not self._draft.accepted:
-            with suppress(ToolError):
-                marker = f"\n[The report is cut here. The whole is in {await self._workspace.keep(text)}.]\n"
-                return clip_middle(text, tokens * BYTES_PER_TOKEN, marker)
-        return text
+        draft, tokens = self._draft, self._blueprint.agent.max_report_tokens
+        too_long = tokens and estimate_tokens(draft.text) > tokens and not draft.accepted
+        if not tokens or not (too_long or draft.unshortened):
+            return draft.text
+        try:
+            note = (
+                f"\n[The whole report is in {await self._workspace.keep(draft.unshortened or draft.text)}.]"
+            )
+        except StorageError:
+            return draft.unshortened or draft.text
+        return clip_middle(draft.text, tokens * BYTES_PER_TOKEN - byte_size(note)) + note
 
-    def _report(self, ending: Ending | None, text: str) -> Report:
+    def _report(self, ending: Ending | None, text: str, citations: tuple[Citation, ...]) -> Report:
         tally, draft = self._tally, self._draft
         return Report(
             id=self._id,
@@ -194,7 +202,7 @@ class Execution:
             duration_ms=round((time.monotonic() - self._began) * 1000),
             tokens_read=tally.tokens_read,
             tokens_returned=estimate_tokens(text),
-            citations=check_citations(text, tally.sights, tally.changed),
+            citations=citations,
             commands=(*tally.commands, *tally.interrupted_commands),
             changed_files=tuple(sorted(tally.changed)),
             discarded_files=tuple(sorted(tally.discarded)),
@@ -205,14 +213,12 @@ class Execution:
 
 def _ending_for(error: Exception) -> Ending:
     match error:
-        case CannotGoOnError():
-            return error.ending
         case ContextOverflowError():
             return Ending("context", str(error))
         case ModelError():
             return Ending("model_error", str(error))
-        case JournalError() | ToolError():
-            return Ending("journal_error", str(error))
+        case StorageError():
+            return Ending("storage_error", str(error))
     return Ending("internal_error", f"{type(error).__name__}: {error}. --debug shows where it was raised.")
 
 

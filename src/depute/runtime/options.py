@@ -1,8 +1,8 @@
 """What a program can set on a `Runtime`."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TypedDict
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, TypedDict
 
 from depute.core.agent import Mode
 from depute.core.events import Event
@@ -19,8 +19,8 @@ class Options(TypedDict, total=False):
     effort: Effort | None
     cwd: str | os.PathLike[str] | None
     add_dirs: Sequence[str | os.PathLike[str]] | None
-    agents: str | None
-    settings: str | None
+    agents: str | os.PathLike[str] | Mapping[str, Any] | None
+    settings: str | os.PathLike[str] | Mapping[str, Any] | None
     tools: Sequence[str] | None
     allowed_tools: Sequence[str] | None
     disallowed_tools: Sequence[str] | None

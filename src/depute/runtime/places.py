@@ -17,10 +17,14 @@ def find_places(
 ) -> Places:
     here = _folder(cwd or ".")
     home = Path.home().resolve()
+    root = find_root(here)
+    # A repository of dotfiles does not make the whole home folder the project.
+    if root is None or home.is_relative_to(root):
+        root = here
     on_mac = sys.platform == "darwin"
     return Places(
         cwd=here,
-        root=find_root(here) or here,
+        root=root,
         extra_dirs=tuple(map(_folder, add_dirs)),
         home=home,
         claude=Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude").expanduser().resolve(),

@@ -1,5 +1,6 @@
 """Everything that a runtime reads from the machine once, before any agent starts."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import get_args
@@ -42,7 +43,7 @@ def load_setup(options: Options) -> Setup:
     places = find_places(options.get("cwd"), options.get("add_dirs") or ())
     trusted = bool(options.get("trust")) or is_trusted(places)
     settings, left_out = load_settings(places, trusted=trusted)
-    claude = load_claude_settings(places, options.get("settings"), trusted=trusted)
+    claude = load_claude_settings(places, _as_flag(options.get("settings")), trusted=trusted)
     notices = []
     if left_out := left_out + claude.left_out:
         notices.append(
@@ -57,7 +58,7 @@ def load_setup(options: Options) -> Setup:
         options=options,
         environ=dict(os.environ),
         # A folder from settings can be worked in, but brings no agents.
-        roster=discover(places, options.get("agents")),
+        roster=discover(places, _as_flag(options.get("agents"))),
         places=msgspec.structs.replace(places, extra_dirs=(*places.extra_dirs, *claude.extra_dirs)),
         trusted=trusted,
         settings=msgspec.structs.replace(settings, limits=_limits(settings.limits, options)),
@@ -68,6 +69,12 @@ def load_setup(options: Options) -> Setup:
         else _flag_rules(pool, "--tools", places, restricts=False),
         notices=tuple(notices),
     )
+
+
+def _as_flag(value: str | os.PathLike[str] | Mapping[str, object] | None) -> str | None:
+    if isinstance(value, Mapping):
+        return json.dumps(dict(value))
+    return None if value is None else os.fspath(value)
 
 
 def _check_options(options: Options) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections import deque
 from collections.abc import AsyncIterator, Generator
 from typing import Any
 
@@ -10,6 +9,7 @@ from depute.core.errors import UsageError
 from depute.core.events import Event
 from depute.core.receipt import Report
 from depute.core.text import well_formed
+from depute.loop.outcome import Inbox
 from depute.runtime.blueprint import Order, draw_up
 from depute.runtime.execution import Execution
 from depute.runtime.services import Services
@@ -24,7 +24,7 @@ class Task:
 
     def __init__(self, order: Order, text: str, services: Services) -> None:
         self.id = new_agent_id()
-        self._inbox: deque[str] = deque()
+        self._inbox = Inbox()
         self._followers: list[asyncio.Queue[Event | None]] = []
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._running = asyncio.create_task(self._run(order, text, services))
@@ -62,9 +62,9 @@ class Task:
 
     def send(self, text: str) -> None:
         """Gives the agent a message, which it reads before its next turn."""
-        if self._running.done():
+        if self._inbox.closed or self._running.done():
             raise UsageError(f"Agent {self.id} has ended, so it cannot read a message.")
-        self._inbox.append(well_formed(text))
+        self._inbox.unread.append(well_formed(text))
 
     def stop(self) -> None:
         """Ends the agent and its processes. Awaiting it then gives a `cancelled` report."""

@@ -1,6 +1,7 @@
 """The part of Claude Code's settings files that decides what an agent may do."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from msgspec import Struct
 
 from depute.core.agent import MODES, Mode
 from depute.core.errors import UsageError, did_you_mean, nearest
-from depute.core.json_text import load_argument, parse_object
+from depute.core.json_text import parse_object, read_argument
 from depute.core.places import Places
 from depute.core.rules import PlacedRule, Rules, fold
 from depute.core.text import read_user_file
@@ -24,7 +25,7 @@ _PERMISSION_KEYS = (
     "additionalDirectories",
     "disableBypassPermissionsMode",
 )
-_MISPLACED = {"deny": "deny", "denied": "deny", "disallowedtools": "deny", "ask": "ask"}
+_DENYING = re.compile("den[yi]|disallow|block|forbid|ignorepatterns")
 
 
 class ClaudeSettings(Struct, kw_only=True):
@@ -57,10 +58,15 @@ class _Layer(Struct, frozen=True):
         if not isinstance(values, dict):
             raise self.error(name, f"{name!r} must be an object.")
         for key in values.keys() - keys:
-            if meant := _MISPLACED.get(fold(key)):
-                raise self.error(key, f'write {key!r} as "{meant}", inside "permissions".')
+            lists_text = isinstance(values[key], list) and any(isinstance(each, str) for each in values[key])
+            if _DENYING.search(fold(key)) and (lists_text or fold(key) == "deny"):
+                raise self.error(key, f'write {key!r} as "deny", inside "permissions".')
+            if key in ("ask", "defaultMode"):
+                raise self.error(key, f'{key!r} belongs inside "permissions".')
             if meant := nearest(fold(key), keys, cutoff=0.85 if name == "settings" else 0.7):
                 raise self.error(key, f"there is no setting {key!r}. Did you mean {meant!r}?")
+            if name == "permissions" and lists_text:
+                raise self.error(key, f'there is no list {key!r}. The lists are "allow", "ask" and "deny".')
         return {key: value for key, value in values.items() if key in keys and value is not None}
 
     def strings(self, section: dict[str, Any], key: str) -> list[str]:
@@ -145,10 +151,8 @@ def _layers(places: Places, flag: str | None) -> Iterator[_Layer]:
             if (folder / ".claude").resolve() != places.claude:
                 yield from _file(folder / ".claude" / name, folder, "project")
     if flag:
-        values = load_argument(flag, "--settings", places.cwd)
-        inline = flag.lstrip().startswith("{")
-        source, text = ("--settings", flag) if inline else (flag, read_user_file(places.cwd / flag))
-        yield _Layer(source, places.root, values, text, "user")
+        source, text = read_argument(flag, "--settings", places.cwd)
+        yield _Layer(source, places.root, parse_object(text, source), text, "user")
     yield from _file(places.managed / "managed-settings.json", places.root, "user")
 
 

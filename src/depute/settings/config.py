@@ -29,9 +29,11 @@ def load_settings(places: Places, *, trusted: bool) -> tuple[Settings, list[str]
     if not trusted:
         in_force = msgspec.convert(user, Settings).limits
         limits = project.get("limits", {})
-        lower = {
-            name: value for name, value in limits.items() if value <= (getattr(in_force, name) or math.inf)
+        ceilings = {
+            name: math.inf if most is None else most
+            for name, most in msgspec.structs.asdict(in_force).items()
         }
+        lower = {name: value for name, value in limits.items() if value <= ceilings[name]}
         left_out += [f"limits.{name}" for name in limits if name not in lower]
         left_out += [name for name in project if name not in ("limits", "version")]
         project = {"limits": lower}

@@ -1,5 +1,6 @@
 """The `CLAUDE.md` set: what the user and the project tell every agent."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -32,13 +33,13 @@ class Instructions:
             path
             for folder in folders
             for name in ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
-            if (path := folder / name).is_file() and path.resolve() not in self.files
+            if os.path.isfile(path := folder / name) and path.resolve() not in self.files
         ]
         return iter(found or [folder / "AGENTS.md" for folder in reversed(self._places.project_dirs)])
 
     def _add(self, path: Path, within: Path | None, hops: int = 0) -> None:
         """`within` keeps a project's links and imports from bringing outside files into a prompt."""
-        if not path.is_file() or (real := path.resolve()) in self.files:
+        if not os.path.isfile(path) or (real := path.resolve()) in self.files:
             return
         if within and (not real.is_relative_to(within) or ".git" in real.relative_to(within).parts):
             self.left_out.append(f"{path} lies outside the project's files, so it is not in the prompt.")

@@ -11,7 +11,7 @@ from depute.core.receipt import CommandRecord
 from depute.core.shell import Command, CommandResult
 from depute.core.tools import Action, Allowance, Output, Runs
 from depute.core.workspace import Workspace
-from depute.tools.parameters import BuiltIn, FilePath, Natural
+from depute.tools.parameters import BuiltIn, Natural, NonEmpty
 
 DEFAULT_TIMEOUT_MS = 120_000
 MAX_TIMEOUT_MS = 600_000
@@ -33,7 +33,7 @@ class Bash(BuiltIn):
 
     tolerated = ("description", "run_in_background", "dangerouslyDisableSandbox", "allowed_domains")
 
-    command: FilePath
+    command: NonEmpty
     timeout: Natural = DEFAULT_TIMEOUT_MS
     network: bool = False
     description: str = ""
@@ -54,7 +54,7 @@ class Bash(BuiltIn):
                 timeout=min(self.timeout or DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS) / 1000,
                 output_limit=max(allowance.output_limit - _ROOM_FOR_NOTES, _ROOM_FOR_NOTES),
                 network=network,
-                observes=not allowance.alone,
+                observes=not allowance.may_change,
             )
             result = await workspace.shell.run(command)
             return Output(

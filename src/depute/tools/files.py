@@ -4,7 +4,7 @@ from depute.core.errors import ToolError
 from depute.core.events import Effects
 from depute.core.tools import Action, Allowance, Output, Reads, Writes
 from depute.core.workspace import Page, Workspace
-from depute.tools.parameters import BuiltIn, FilePath, Natural
+from depute.tools.parameters import BuiltIn, Natural, NonEmpty
 
 DEFAULT_LINES = 2000
 ROOM_FOR_NOTES = 200
@@ -15,7 +15,7 @@ class Read(BuiltIn):
 
     tolerated = ("allow_large", "pages")
 
-    file_path: FilePath
+    file_path: NonEmpty
     offset: Natural = 1
     limit: Natural = DEFAULT_LINES
     allow_large: bool = False
@@ -50,7 +50,7 @@ def _numbered(page: Page) -> str:
 class Edit(BuiltIn):
     """Replace exact text in a file. `old_string` must occur once, unless `replace_all` is set."""
 
-    file_path: FilePath
+    file_path: NonEmpty
     old_string: str
     new_string: str
     replace_all: bool = False
@@ -73,7 +73,7 @@ class Edit(BuiltIn):
 class Write(BuiltIn):
     """Create a file, or replace the whole of one that you have read."""
 
-    file_path: FilePath
+    file_path: NonEmpty
     content: str
 
     def action(self, workspace: Workspace) -> Action:

@@ -1,6 +1,7 @@
 """A typed Python function as a tool."""
 
 import inspect
+import json
 import re
 from collections.abc import Callable
 from typing import Any, get_type_hints
@@ -36,13 +37,11 @@ class FunctionTool:
         async def run(_: Allowance) -> Output:
             try:
                 result = await call(self._function, **values)
+                text = result if isinstance(result, str) else _as_json(result)
             except ToolError:
                 raise
             except Exception as error:
                 raise ToolError(f"{type(error).__name__}: {error}") from error
-            text = (
-                result if isinstance(result, str) else msgspec.json.encode(result, enc_hook=_plain).decode()
-            )
             return Output(well_formed(text))
 
         return Action(Calls(), ", ".join(map(str, arguments.values())), run)
@@ -58,6 +57,10 @@ def _parameters_of(function: Callable[..., Any], name: str) -> type[msgspec.Stru
         default = msgspec.NODEFAULT if parameter.default is parameter.empty else parameter.default
         fields.append((parameter.name, hints[parameter.name], default))
     return msgspec.defstruct(name, fields, kw_only=True, forbid_unknown_fields=True)
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(msgspec.to_builtins(value, enc_hook=_plain), ensure_ascii=False, separators=(",", ":"))
 
 
 def _plain(value: Any) -> Any:

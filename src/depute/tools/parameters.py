@@ -19,7 +19,7 @@ _UNNEEDED_KEYWORDS = ("default", "minimum", "minLength", "pattern")
 
 Argument = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")]
 """Text that is handed to the operating system."""
-FilePath = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
+NonEmpty = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
 Natural = Annotated[int, msgspec.Meta(ge=0)]
 
 

@@ -11,10 +11,21 @@ from depute.core.text import byte_size
 from depute.core.tools import Action, Allowance, Output, Reads
 from depute.core.workspace import Hit, Search, Workspace
 from depute.tools.files import ROOM_FOR_NOTES
-from depute.tools.parameters import Argument, BuiltIn, FilePath, Natural
+from depute.tools.parameters import Argument, BuiltIn, Natural, NonEmpty
 
 GLOB_LIMIT = 100
 
+_TYPE_NAMES = {
+    "python": "py",
+    "javascript": "js",
+    "typescript": "ts",
+    "tsx": "ts",
+    "jsx": "js",
+    "rs": "rust",
+    "golang": "go",
+    "bash": "sh",
+    "yml": "yaml",
+}
 _UNFINISHED = "[The search was too large to finish. Narrow it.]"
 # As a glob, any of these would also pull in the folders that git ignores.
 _EVERYTHING = ("*", "**", "**/*")
@@ -49,7 +60,7 @@ class Grep(BuiltIn):
             path=self.path or ".",
             pattern=self.pattern,
             globs=tuple(glob.removeprefix("./") for glob in globs if glob not in _EVERYTHING),
-            file_type=self.type or None,
+            file_type=_TYPE_NAMES.get(self.type.lower(), self.type.lower()) or None,
             before=self.before or self.around or self.context,
             after=self.after or self.around or self.context,
             ignore_case=self.ignore_case,
@@ -80,7 +91,7 @@ class Grep(BuiltIn):
 class Glob(BuiltIn):
     """Find files by a pattern such as `src/**/*.py`, the newest first."""
 
-    pattern: FilePath
+    pattern: NonEmpty
     path: Argument = "."
 
     def action(self, workspace: Workspace) -> Action:

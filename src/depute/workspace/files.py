@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+import errno
 import hashlib
 import io
 import json
@@ -14,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from depute.core.errors import ToolError, nearest
+from depute.core.errors import StorageError, ToolError, nearest
 from depute.core.places import Places
 from depute.core.text import byte_size
 from depute.core.workspace import Page
@@ -53,6 +54,10 @@ class LocalFiles:
             except FileNotFoundError:
                 raise ToolError(f"{path} does not exist.{self._suggestion(real)}") from None
             except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise StorageError(
+                        f"{path} cannot be written, and is as it was: {error.strerror}."
+                    ) from None
                 raise ToolError(f"{path}: {error.strerror}.") from None
 
         return await asyncio.to_thread(attempt)
@@ -65,7 +70,7 @@ class LocalFiles:
 
     def _read(self, path: Path, first_line: int, max_lines: int, max_bytes: int) -> Page:
         size = self._regular_file(path).st_size
-        self._seen[path] = _version(path)
+        version = _version(path)
         with path.open("rb") as file:
             head = file.peek(4096)
             if b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -73,7 +78,10 @@ class LocalFiles:
             encoding = json.detect_encoding(head)
             skipped = _skip_towards(file, first_line) if encoding.startswith("utf-8") else 0
             text = io.TextIOWrapper(file, encoding, errors="replace", newline="\n")
-            return _page(text, skipped, first_line, max_lines, max_bytes)
+            page = _page(text, skipped, first_line, max_lines, max_bytes)
+        if page.lines or not page.lines_before:
+            self._seen[path] = version
+        return page
 
     def _regular_file(self, path: Path) -> os.stat_result:
         status = path.stat()

@@ -20,10 +20,8 @@ from pathspec import GitIgnoreSpec
 
 _TYPES = {
     "py": "py pyi",
-    "python": "py pyi",
     "js": "js jsx mjs cjs vue",
     "ts": "ts tsx mts cts",
-    "typescript": "ts tsx mts cts",
     "rust": "rs",
     "ruby": "rb gemspec",
     "c": "c h",
@@ -36,11 +34,19 @@ _TYPES = {
 }
 _POSIX_CLASSES = {
     "alpha": "a-zA-Z",
-    "digit": r"\d",
-    "alnum": r"a-zA-Z\d",
+    "digit": "0-9",
+    "alnum": "a-zA-Z0-9",
+    "xdigit": "0-9a-fA-F",
+    "word": r"\w",
     "space": r"\s",
+    "blank": r" \t",
     "upper": "A-Z",
     "lower": "a-z",
+    "punct": r"!-/:-@\[-`{-~",
+    "graph": "!-~",
+    "print": " -~",
+    "ascii": r"\x00-\x7f",
+    "cntrl": r"\x00-\x1f\x7f",
 }
 
 Ignores = list[tuple[str, GitIgnoreSpec]]
@@ -86,7 +92,9 @@ def _parse_options() -> argparse.Namespace:
 class _Walk:
     def __init__(self, options: argparse.Namespace) -> None:
         self._here = Path.cwd()
-        self._globs = GitIgnoreSpec.from_lines(each for glob in options.glob for each in _expand_braces(glob))
+        self._globs: list[tuple[re.Pattern[str], bool]] = [
+            (_glob_pattern(glob.removeprefix("!")), glob[0] != "!") for glob in reversed(options.glob)
+        ]
         self._globs_select = any(not glob.startswith("!") for glob in options.glob)
         self._names = [f"*.{suffix}" for suffix in _TYPES.get(options.type, options.type or "").split()] or [
             "*"
@@ -127,8 +135,9 @@ class _Walk:
                     yield entry.path
 
     def _is_wanted(self, name: str, ignores: Ignores) -> bool:
-        if (chosen := self._globs.check_file(name).include) is not None:
-            return chosen
+        for pattern, wanted in self._globs:
+            if pattern.fullmatch(name):
+                return wanted
         is_file = not name.endswith("/")
         if is_file and (self._globs_select or not any(fnmatchcase(name, each) for each in self._names)):
             return False
@@ -137,11 +146,15 @@ class _Walk:
         return not next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def _expand_braces(glob: str) -> list[str]:
-    if not (braces := re.search(r"\{([^{}]*)\}", glob)):
-        return [glob]
-    choices = (glob[: braces.start()] + choice + glob[braces.end() :] for choice in braces[1].split(","))
-    return [expanded for choice in choices for expanded in _expand_braces(choice)]
+def _glob_pattern(glob: str) -> re.Pattern[str]:
+    """Unlike a gitignore pattern, a glob that matches a folder does not match all that is in it."""
+    wild = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.findall(r"\*\*/|\*\*|\[[^]]+\]|\\?.", glob.strip("/"))
+    source = "".join(
+        wild.get(part) or (part.replace("[!", "[^") if part[0] == "[" and part[1:] else re.escape(part[-1]))
+        for part in parts
+    )
+    return re.compile(f"{'' if '/' in glob.rstrip('/') else '(.*/)?'}{source}/?")
 
 
 def _search(path: str, pattern: re.Pattern[str], options: argparse.Namespace) -> Iterator[str]:
@@ -200,6 +213,6 @@ def _with_context(
 if __name__ == "__main__":
     try:
         main()
-    except (re.error, ValueError) as error:
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
         print(f"regex or glob parse error: {error}", file=sys.stderr)
         sys.exit(2)

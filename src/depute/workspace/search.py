@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from depute.core.errors import ToolError
+from depute.core.globs import expand_braces
 from depute.core.places import Places
 from depute.core.workspace import Hit, Hits, Search
 
@@ -73,7 +74,10 @@ class Searcher:
 
 def _options(search: Search) -> list[str]:
     options = ["--no-config", "--no-messages", "--null", "--hidden", *_MODE_OPTIONS[search.mode]]
-    options += [f"--glob={glob}" for glob in (*search.globs, "!.git")]
+    try:
+        options += [f"--glob={each}" for glob in (*search.globs, "!.git") for each in expand_braces(glob)]
+    except ValueError as error:
+        raise ToolError(f"{error}.") from None
     wanted = {
         "--no-ignore": search.include_ignored,
         "--ignore-case": search.ignore_case,
@@ -112,7 +116,7 @@ async def _run(command: list[str], folder: Path, environ: dict[str, str]) -> tup
         if not complete and process.returncode is None:
             process.kill()
         _, complaint = await process.communicate()
-    if process.returncode == 2 and complaint and not output:
+    if complete and process.returncode and complaint and not output:
         raise ToolError(complaint.decode(errors="replace").strip())
     return bytes(output), complete
 

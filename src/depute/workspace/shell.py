@@ -87,6 +87,7 @@ class AgentShell:
             request = Request(
                 network=command.network,
                 scratch_layer=scratch_layer,
+                observes=command.observes,
                 denied=denied,
                 unwritable=() if confinement.read_only else existing(confinement.unwritable()),
                 index=index,

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from pathlib import Path
 
-from depute.core.errors import ToolError
+from depute.core.errors import StorageError
 from depute.core.workspace import Files, Hits, Search
 from depute.workspace.search import Searcher
 from depute.workspace.shell import AgentShell
@@ -27,7 +27,9 @@ class LocalWorkspace:
         try:
             return await asyncio.to_thread(self._keep, text.encode())
         except OSError as error:
-            raise ToolError(f"A long text could not be saved in {self._outputs}: {error.strerror}.") from None
+            raise StorageError(
+                f"A long text could not be saved in {self._outputs}: {error.strerror}."
+            ) from None
 
     def _keep(self, data: bytes) -> Path:
         self._outputs.mkdir(mode=0o700, parents=True, exist_ok=True)

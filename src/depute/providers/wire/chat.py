@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions protocol, as the many servers that imitate it speak it."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,8 @@ _STOPS: dict[str, Stop] = {
     "content_filter": "refused",
     "malformed_function_call": "invalid",
 }
+# Servers without a reasoning parser leave the model's thinking at the start of its text.
+_INLINE_THINKING = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
 # Google's documented stand-in for the signature of a call that Gemini did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -182,7 +185,7 @@ class _ChatReader(Reader):
             blocks.append(Opaque(_PROTOCOL, {"reasoning_details": _merged(self._details)}))
         elif self._thoughts:
             blocks.append(Opaque(_PROTOCOL, {self._thought_field: "".join(self._thoughts)}))
-        blocks.append(Text("".join(self._text)))
+        blocks.append(Text(_INLINE_THINKING.sub("", "".join(self._text))))
         if calls:
             calls[0].signature = calls[0].signature or self._signature
         for call in calls:

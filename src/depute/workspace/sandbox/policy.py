@@ -47,6 +47,8 @@ class Request(Struct, frozen=True, kw_only=True):
 
     network: bool = False
     scratch_layer: bool = False
+    observes: bool = False
+    """It ran unasked as a command that only looks, so it is held to that."""
     denied: tuple[Path, ...] = ()
     unwritable: tuple[Path, ...] = ()
     index: StandInIndex | None = None
@@ -86,8 +88,9 @@ class Policy(Struct, frozen=True, kw_only=True):
 def decide(confinement: Confinement, around: Surroundings, folders: AgentFolders, request: Request) -> Policy:
     ordinary = request.network and not confinement.read_only
     rules = {EVERYTHING: Access.WRITE} if ordinary else _outside(around, folders, network=request.network)
+    writes = ordinary or not (confinement.read_only or request.observes)
     scratch_or_read = Access.SCRATCH if request.scratch_layer else Access.READ
-    projects = dict.fromkeys(around.projects, scratch_or_read if confinement.read_only else Access.WRITE)
+    projects = dict.fromkeys(around.projects, Access.WRITE if writes else scratch_or_read)
     rules |= projects
     _cap(rules, around.private, Access.HIDDEN)
     # depute's folders may lie inside a project, and a project inside one of them.
