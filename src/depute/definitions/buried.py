@@ -9,17 +9,18 @@ from depute.core.rules import parse_rule
 from depute.definitions.definition import Problem, Severity
 from depute.definitions.document import Document
 from depute.definitions.frontmatter import Entry
-from depute.definitions.keys import RESTRICTIONS, field_for
+from depute.definitions.keys import PROSE, RESTRICTIONS, field_for
 
 _SETTING = re.compile(
-    r"(?:^[\s*-]*+|\{\s*+)(?P<key>[A-Za-z][\w-]{0,30})\**(?P<mark>\s*+[:=]|\s)[\s*]*+(?P<value>.{0,60})"
+    r"[\s*{-]*+(?P<key>[A-Za-z][\w-]{0,30})\**(?P<mark>\s*+[:=]|\s)[\s*]*+(?P<value>.{0,60})"
 )
+_SECOND_KEY = re.compile(r"(?<=[\s{])(tools|[a-z]+[-_]?[Tt]ools|readOnly|permissionMode):.*")
 _FREE_FORM = ("outputSchema", "mcpServers", "hooks")
 _PLAIN_VALUE = re.compile(rf"(?i)[\"'$]?(true|yes|worktree|{'|'.join(MODES)}|[\d.]+[smh]?)[\"']?\s*(#|\}}|$)")
 
 
 def buried_restrictions(document: Document, entries: Sequence[Entry]) -> Iterator[Problem]:
-    """Under a key of some other tool's, such a line is a warning. Anywhere else it is an error."""
+    """Under a key of some other tool's, or within a sentence, one is a warning. Elsewhere it is an error."""
     present = {field_for(entry.key) for entry in entries}
     for number, line, severity in _suspects(document, entries):
         field = _restriction_in(line)
@@ -35,15 +36,18 @@ def _suspects(document: Document, entries: Sequence[Entry]) -> Iterator[tuple[in
         owner = entries[position - 1] if position else None
         field = field_for(owner.key) if owner else None
         if owner and owner.line == number:
-            line = line[line.find("{") :] if field is None and "{" in line else ""
+            # Two entries can share a line once a line break is lost, or inside braces.
+            second = _SECOND_KEY.search(line)
+            line = second[0] if second else ""
         if field not in _FREE_FORM:
             is_foreign = owner and field is None and isinstance(owner.value, dict | list)
-            yield number, line, "warning" if is_foreign else "error"
+            is_sentence = owner and owner.line == number and field in PROSE
+            yield number, line, "warning" if is_foreign or is_sentence else "error"
     yield from ((number, line, "error") for number, line in document.doubtful_lines)
 
 
 def _restriction_in(line: str) -> str | None:
-    match = _SETTING.search(line)
+    match = _SETTING.match(line)
     field = field_for(match["key"]) if match else None
     if not match or field not in RESTRICTIONS:
         return None
