@@ -71,7 +71,7 @@ def test_an_answer_fits_its_schema(write, schema, seed):
 def test_a_call_names_a_tool_and_fits_its_schema(write, first, second, seed):
     by_name = {"one": first, "one-more": second}
     tools = [present(ToolSpec(name, "", schema)) for name, schema in by_name.items()]
-    only_calls = reply_grammar(tools, {}).replace("start: answer | calls", "start: calls")
+    only_calls = reply_grammar(tools, None, must_call=True)
     is_cut_off, text, calls = write(only_calls, tools, seed)
     assume(not is_cut_off)
     assert calls

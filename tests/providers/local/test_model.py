@@ -84,6 +84,12 @@ async def test_agents_at_once_get_their_own_replies_and_one_can_be_cancelled(mod
     assert [reply.text for reply in replies] == [f'"agent {number}"' for number in range(4)]
 
 
+async def test_a_reply_that_is_stopped_early_is_still_counted(model):
+    grammar = 'root ::= "a"{500}'
+    completion = await model._engine.complete([1], grammar=grammar, limit=600, on_text=lambda _: False)
+    assert completion == Completion(is_cut_off=False, tokens_reused=0, tokens_written=1)
+
+
 def script(model, monkeypatch, *replies):
     """Has the engine write `replies`, and returns the grammars that it is given."""
     grammars, queue = [], list(replies)

@@ -37,6 +37,13 @@ def test_what_the_prompt_shows_is_what_the_reader_reads(text, notes, step):
     assert (found_text.strip(), found_calls) == (text, calls)
 
 
+@pytest.mark.parametrize(("opening", "goes_on"), [("", False), ('["', True), ("<tool_call>\n", True)])
+def test_only_prose_is_stopped_for_going_round_in_circles(opening, goes_on):
+    reader = ReplyReader(TOOLS, lambda _: None)
+    assert reader.feed(opening + "And so on. " * 10)
+    assert reader.feed("And so on. " * 100) is goes_on
+
+
 def test_a_call_may_lack_its_markers():
     assert read('{"name": "note", "arguments": {"a": 1}}') == ("", [("note", '{"a": 1}')])
 

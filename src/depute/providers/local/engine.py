@@ -18,6 +18,7 @@ from depute.providers.sse import EventParser
 _TUNING_VARIABLES = ("OMP_", "GGML_", "CUDA_", "HIP_", "ROCR_", "VK_")
 # Spinning threads make a busy machine many times slower.
 _DEFAULT_TUNING = {"OMP_WAIT_POLICY": "PASSIVE"}
+_STREAMING_GREEDILY = {"stream": True, "timings_per_token": True, "temperature": 0}
 _SECONDS_TO_DIE = 2
 
 
@@ -26,7 +27,7 @@ class ServeOrder(Struct, frozen=True):
     window: int
     key: str
     states: str
-    """The folder that `Engine.save` and `Engine.restore` name files in."""
+    """The folder that `Engine.state` names files in."""
 
 
 class Completion(Struct, frozen=True):
@@ -107,9 +108,10 @@ class Engine:
         )
 
     async def complete(
-        self, prompt: list[int], *, grammar: str, limit: int, on_text: Callable[[str], None]
+        self, prompt: list[int], *, grammar: str, limit: int, on_text: Callable[[str], bool]
     ) -> Completion:
-        body = {"prompt": prompt, "grammar": grammar, "n_predict": limit, "stream": True, "temperature": 0}
+        """Goes on for as long as `on_text` returns true."""
+        body = {"prompt": prompt, "grammar": grammar, "n_predict": limit, **_STREAMING_GREEDILY}
         events = EventParser()
         async with self._request("/completion", body) as response:
             async for data in response.content.iter_any():
@@ -117,11 +119,9 @@ class Engine:
                     chunk = msgspec.json.decode(event, type=_Chunk)
                     if chunk.error:
                         raise ModelError(f"The local engine failed: {chunk.error.get('message')}")
-                    on_text(chunk.content)
-                    if chunk.stop:
-                        return Completion(
-                            chunk.stop_type == "limit", chunk.timings.cache_n, chunk.timings.predicted_n
-                        )
+                    if not on_text(chunk.content) or chunk.stop:
+                        counts = chunk.timings
+                        return Completion(chunk.stop_type == "limit", counts.cache_n, counts.predicted_n)
             raise aiohttp.ClientPayloadError("the reply broke off")
 
     async def _ask(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:

@@ -20,20 +20,35 @@ _LOOK_AROUND = re.compile(r"\(\?<?[=!]")
 _ANY_TEXT = r"(.|\n)*"
 
 
-def reply_grammar(tools: list[Tool], output_schema: dict[str, Any] | None, places: Sequence[str] = ()) -> str:
-    """Allows calls of `tools`, or an answer: JSON that fits the schema, or text, a line a place if any."""
-    if output_schema is not None:
-        answer = _json(output_schema)
-    elif places:
-        # Given room, a small model makes up paths, and the code that it supposes is there.
-        line = rf"({_either(json.dumps(f'`{place}`') for place in places)}) /[^\n]*/"
-        answer = rf'{line} ("\n" {line}){{0,{len(places) - 1}}}' if places[1:] else line
+def reply_grammar(
+    tools: list[Tool],
+    output_schema: dict[str, Any] | None,
+    places: Sequence[str] = (),
+    *,
+    must_call: bool = False,
+) -> str:
+    """Allows calls of `tools`, or an answer: JSON that fits, else lines about `places`, else any text."""
+    answer = _answer(output_schema, places)
+    if not tools:
+        rules = [f"start: {answer}"]
+    elif must_call:
+        rules = ["start: calls", *_call_rules(tools, amid_text=False)]
     else:
-        answer = f"/{_ANY_TEXT}/"
-    rules = [f"start: {'answer | calls' if tools else 'answer'}", f"answer: {answer}"]
-    if tools:
-        rules += _call_rules(tools, amid_text=output_schema is None and not places)
+        rules = [
+            f"start: calls | {answer}",
+            *_call_rules(tools, amid_text=output_schema is None and not places),
+        ]
     return "\n".join(["%llguidance {}", *rules])
+
+
+def _answer(output_schema: dict[str, Any] | None, places: Sequence[str]) -> str:
+    if output_schema is not None:
+        return _json(output_schema)
+    if not places:
+        return f"/{_ANY_TEXT}/"
+    # Given room, a small model makes up paths, and the code that it supposes is there.
+    line = rf"({_either(json.dumps(f'`{place}`') for place in places)}) /[^\n]*/"
+    return rf'{line} ("\n" {line}){{0,{len(places) - 1}}}' if places[1:] else line
 
 
 def _call_rules(tools: list[Tool], *, amid_text: bool) -> Iterator[str]:

@@ -12,6 +12,9 @@ from depute.core.messages import Message, ToolCall
 from depute.providers.local.prompt import CALL_END, CALL_START, call_head
 from depute.providers.local.toolbox import LOOKING_TOOLS, Tool
 
+_CIRCLE = 200  # characters
+_LAPS = 3
+_JSON_STARTS = ("{", "[", '"')
 _CALL_HEAD = re.compile(r'\s*\{\s*"name":\s*"([^"]*)"(?:,\s*"arguments":\s*)?')
 
 
@@ -33,7 +36,8 @@ class ReplyReader:
         self._written = ""
         self._passed_on = 0
 
-    def feed(self, delta: str) -> None:
+    def feed(self, delta: str) -> bool:
+        """False once prose is going round in circles, which it would until the output limit."""
         self._written += delta
         text, *calls = self._sections()
         if self._tools and not calls:
@@ -41,6 +45,7 @@ class ReplyReader:
             if CALL_START.startswith(last_line) or any(head.startswith(text) for head in self._heads):
                 text = text.removesuffix(last_line)  # it may yet become a call
         self._pass_on(text)
+        return text.startswith(_JSON_STARTS) or text.count(text[-_CIRCLE:]) < _LAPS
 
     def finish(self) -> tuple[str, list[ToolCall]]:
         text, *sections = self._sections()

@@ -12,6 +12,9 @@ from depute.core.text import estimate_tokens
 from depute.providers.local.evidence.clues import Clues
 from depute.providers.local.evidence.plan import investigate
 from depute.providers.local.evidence.steps import Findings
+from depute.providers.local.toolbox import LOOKING_TOOLS
+
+_CALLS_TO_INSIST_ON = 3
 
 
 @dataclass(frozen=True)
@@ -21,13 +24,16 @@ class Evidence:
     findings: Findings
     rest: tuple[Message, ...]
     """The conversation with the look-ups taken out: only the findings are shown."""
+    must_call: bool = False
+    """Asked for a change, a small model tends to describe it and report it done."""
 
 
 def gather(messages: tuple[Message, ...], tools: frozenset[str], room: int) -> Evidence:
     """`tools` names those of depute's own that the agent has. Look-ups stop once they fill `room` tokens."""
     opening, *later = messages
     texts = [block.text for block in opening.blocks if isinstance(block, Text)]
-    plan = investigate(Clues.of(texts[-1] if texts else ""), tools)
+    clues = Clues.of(texts[-1] if texts else "")
+    plan = investigate(clues, tools)
     remarks: list[Text] = []  # what the runtime said along with the results
     try:
         steps = next(plan)
@@ -54,4 +60,7 @@ def gather(messages: tuple[Message, ...], tools: frozenset[str], room: int) -> E
     shown = [Text(findings.text)] if findings.text else []
     # A small model attends best to what it read last, so the task follows the findings.
     blocks = (*opening.blocks[:-1], *shown, *opening.blocks[-1:], *remarks)
-    return Evidence((), findings, (Message("user", blocks), *later))
+    called = [block.name for message in later for block in message.blocks if isinstance(block, ToolCall)]
+    has_only_looked = LOOKING_TOOLS.issuperset(called) and len(called) < _CALLS_TO_INSIST_ON
+    must_call = clues.orders_a_change and not tools.isdisjoint({"Edit", "Write"}) and has_only_looked
+    return Evidence((), findings, (Message("user", blocks), *later), must_call)

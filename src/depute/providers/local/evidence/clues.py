@@ -23,8 +23,8 @@ _NAME = re.compile(r"(?<![\w'])(`?)([A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w+)*)(`|\(
 _CODE_LIKE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\.|::")
 _CHANGES = re.compile(r"\b(diff|uncommitted|unstaged|staged|(my|the|these|current|recent) changes)\b", re.I)
 _ORDER = re.compile(
-    r"\W*(please\s+|(can|could|would) you\s+)*(add|change|create|delete|edit|fix|implement|make|move|refactor"
-    r"|remove|rename|replace|review|run|set|update|write)\b",
+    r"(?:\W*in \S+)?\W*(?:please\s+|(?:can|could|would) you\s+)*(?:review|run|(?P<change>add|change"
+    r"|create|delete|edit|fix|implement|insert|make|move|refactor|remove|rename|replace|set|update|write))\b",
     re.I,
 )
 _IMPERATIVE = re.compile(r"^\W*(please\s+)?(find|locate|show|list|name|search|point|tell|explain)\b", re.I)
@@ -68,6 +68,7 @@ class Clues:
     also_wants: Want | None
     """The other half of a question such as "Where is it defined, and who calls it?"."""
     is_about_changes: bool
+    orders_a_change: bool
 
     @classmethod
     def of(cls, task: str) -> Self:
@@ -85,6 +86,7 @@ class Clues:
             want,
             also_wants if want == "uses" and " and " in prose else None,
             bool(_CHANGES.search(prose)) and "\n@@ " not in task and (want in (None, "behaviour")),
+            bool((order := _ORDER.match(text)) and order["change"] and (files or names)),
         )
 
 

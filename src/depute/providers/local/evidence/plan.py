@@ -25,7 +25,8 @@ def investigate(clues: Clues, tools: frozenset[str]) -> Plan[Findings]:
         for want in (clues.also_wants, clues.want) if clues.also_wants else (clues.want,):
             parts.append((yield from search(replace(clues, want=want), may_read="Read" in tools)))
     text = "\n\n".join(part.text for part in parts if part.text)
-    return Findings(text, tuple(place for part in parts for place in part.places))
+    places = tuple(place for part in parts for place in part.places)
+    return Findings(f"{text}\n\nAnswer in one sentence, from these lines alone." if places else text, places)
 
 
 def _named_file(path: str, line: int, *, may_glob: bool) -> Plan[list[Findings]]:

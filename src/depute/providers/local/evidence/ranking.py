@@ -8,6 +8,10 @@ from depute.providers.local.evidence import words
 from depute.providers.local.evidence.clues import Clues
 from depute.providers.local.evidence.source import Line
 
+# Scores are in points. A keyword in a name is worth between one and two.
+_CLOSE = 0.5
+_FAR = 2
+
 _LITERAL = re.compile(r"=\s*(-?\d|[bru]?[\"']|true\b|false\b)", re.I)
 _NUMBER = re.compile(r"=\s*-?\d")
 
@@ -26,13 +30,29 @@ class Ranker:
         """Up to `count` lines, best first, without those far behind the best."""
         scores = {line: self._score(line, scopes.get(line)) for line in lines}
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:count]
-        return [line for line in ranked if scores[line] >= scores[ranked[0]] - 2]
+        return [line for line in ranked if scores[line] >= scores[ranked[0]] - _FAR]
+
+    def contenders(self, lines: Iterable[Line], count: int, scopes: Mapping[Line, Line]) -> list[Line]:
+        """The best lines, without those that say less of what was asked: a small model often picks one."""
+        first, *others = self.best(lines, count, scopes)
+        if self._clues.names:
+            return [first, *others]
+        close = self._score(first, scopes.get(first)) - _CLOSE
+        needed = self._keywords_in(first.text)
+        return [first] + [
+            line
+            for line in others
+            if self._keywords_in(line.text) >= needed or self._score(line, scopes.get(line)) >= close
+        ]
 
     def is_on_the_mark(self, line: Line) -> bool:
         """One word in common with a longer question is likely chance."""
-        context = words.split(f"{line.path} {line.text}")
-        shared = sum(words.mentions(context, keyword) > 0 for keyword in self._weights)
-        return bool(self._clues.names) or shared >= min(2, len(self._weights))
+        return bool(self._clues.names) or self._keywords_in(f"{line.path} {line.text}") >= min(
+            2, len(self._weights)
+        )
+
+    def _keywords_in(self, text: str) -> int:
+        return sum(words.mentions(words.split(text), keyword) > 0 for keyword in self._weights)
 
     def _score(self, line: Line, scope: Line | None) -> float:
         score = self._relevance(line, scope) - 4 * line.is_aside

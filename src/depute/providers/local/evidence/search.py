@@ -40,7 +40,7 @@ def search(clues: Clues, *, may_read: bool) -> Plan[Findings]:
     ranker = Ranker(clues, found)
     candidates = ranker.best(found, _LINES_WEIGHED, {})
     scopes = yield from _scopes(candidates)
-    best = ranker.best(candidates, _LINES_SHOWN, scopes)
+    best = ranker.contenders(candidates, _LINES_SHOWN, scopes)
     is_on_the_mark = ranker.is_on_the_mark(best[0])
     entries = dict(_entry(line, scopes.get(line), clues) for line in best)
     shown = [f"Uses of {names}:" if clues.want == "uses" else "Search results, best first:"]

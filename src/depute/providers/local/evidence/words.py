@@ -2,7 +2,7 @@
 
 import re
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ies|ied|ing|ed|(?<!s)s|es|e|y)$|(?<=\w{4})ers?$")
 
 # What programmers write for what people say.
