@@ -160,7 +160,9 @@ def test_an_unreachable_hub_says_that_the_first_use_needs_the_network(hub, fetch
         fetch_here()
 
 
-@pytest.mark.parametrize("name", ["gone.gguf", "models/gone.gguf", "../up/down", "bare", sys.executable])
+@pytest.mark.parametrize(
+    "name", ["gone.gguf", "models/gone.gguf", "../up/down", "bare", "~no-such-user/m", sys.executable]
+)
 async def test_a_name_that_means_no_model_is_refused_without_the_network(hub, tmp_path, name):
     with pytest.raises(UsageError, match="GGUF file"):
         await locate(name, tmp_path, hub.environ, pytest.fail)

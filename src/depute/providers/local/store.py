@@ -1,6 +1,7 @@
 """Finds the GGUF file that a model's name means, and has it fetched when the cache lacks it."""
 
 import asyncio
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -47,8 +48,8 @@ def cached_file(folder: Path) -> Path | None:
 
 
 def _find(name: str | None, cache: Path) -> Path | FetchOrder:
-    if name and (file := Path(name).expanduser()).is_file():
-        return _checked(file)
+    if name and os.path.isfile(file := os.path.expanduser(name)):  # unlike Path's, these never raise
+        return _checked(Path(file))
     name = name or DEFAULT_MODEL
     parts = _REPOSITORY.fullmatch(name)
     if not parts or parts["repository"].endswith(".gguf"):
