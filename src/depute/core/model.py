@@ -18,6 +18,10 @@ Stop = Literal[
 ]
 
 
+ENVIRONMENT_HEADING = "# Environment\n"
+"""From this heading on, a system prompt differs between runs. A provider may keep what precedes it."""
+
+
 class Usage(Struct, frozen=True):
     """Token counts that do not overlap: `input_tokens` leaves out what was read from or put in a cache."""
 

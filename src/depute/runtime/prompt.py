@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from depute.core.agent import Agent
+from depute.core.model import ENVIRONMENT_HEADING
 from depute.core.places import Places
 from depute.core.text import well_formed
 from depute.runtime.access import AgentAccess
@@ -30,7 +31,7 @@ def system_prompt(
     if schema is not None:
         compact = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
         sections.append(f"# Report\nYour last message must be JSON alone, fitting this schema:\n{compact}")
-    sections.append("# Environment\n" + " ".join(_environment(agent, access, places)))
+    sections.append(ENVIRONMENT_HEADING + " ".join(_environment(agent, access, places)))
     if git_status:
         sections.append(f"# Git, when you started\n{git_status}")
     return well_formed("\n\n".join(filter(None, sections)))

@@ -5,13 +5,14 @@ import json
 import msgspec
 
 from depute.core.messages import Block, Message, Text, ToolCall, ToolResult
+from depute.core.model import ENVIRONMENT_HEADING
 from depute.providers.local.template import Markup, Turn
 from depute.providers.local.toolbox import Tool
 
 CALL_START = "<tool_call>"
 CALL_END = "</tool_call>"
 
-_PASSING_PART = "\n\n# Environment\n"
+_PASSING_PART = f"\n\n{ENVIRONMENT_HEADING}"
 _TOOLS_START = Markup(
     "\n\n### Tools\n\nYou may call functions. Their signatures are within <tools></tools> XML tags:"
     "\n\n<tools>\n"
