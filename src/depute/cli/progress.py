@@ -26,6 +26,7 @@ class ProgressView:
     def __init__(self) -> None:
         self._status: Status | None = None
         self._tail = ""
+        self._last_call = ""
         self._milestone: tuple[str, int] | None = None
 
     def __enter__(self) -> Self:
@@ -64,18 +65,24 @@ class ProgressView:
                 self._tail = (self._tail + text)[-_TAIL_CHARS:]
                 self._doing(self._tail, from_end=True)
             case events.ToolStarted(tool=tool, subject=subject):
-                self._line("  " + one_line(f"{tool} {subject}", _width() - 2), "dim")
-                self._doing(f"Running {tool}")
+                self._show_call(tool, subject)
             case events.ToolFinished(result, effects) if result.is_error and not effects.command:
                 self._line("    " + one_line(result.content, _width() - 4), "yellow")
                 self._doing("Thinking")
             case events.ToolFinished() | events.Prompted():
-                self._tail = ""
+                self._tail = self._last_call = ""
                 self._doing("Thinking")
             case events.Retrying(delay=delay, reason=reason):
                 self._line(f"  Retrying in {delay:.1f} s: {reason}", "yellow")
             case events.Compacted(tokens_before=tokens):
                 self._line(f"  Summarised {tokens:,} tokens of history", "dim")
+
+    def _show_call(self, tool: str, subject: str) -> None:
+        # Long patterns can differ only past the edge of the screen.
+        if (call := one_line(f"{tool} {subject}", _width() - 2)) != self._last_call:
+            self._line(f"  {call}", "dim")
+        self._last_call = call
+        self._doing(f"Running {tool}")
 
     def _show_progress(self, event: events.Progress) -> None:
         tenths = event.done * 10 // event.total if event.total else 0
