@@ -93,6 +93,21 @@ def test_only_a_plain_look_up_that_found_its_mark_binds_the_answer(look_up, task
     assert not findings.places
 
 
+@pytest.mark.parametrize(
+    ("task", "admission"),
+    [
+        ("Where is the database password configured?", "I did not find it in the source."),
+        (
+            "Where is the weight of the moon?",
+            "I did not find it in the source. The nearest lines are `shop/post.py:2`.",
+        ),
+        ("What is the capital of France?", ""),
+    ],
+)
+def test_a_look_up_that_missed_can_only_say_so(look_up, task, admission):
+    assert look_up(task).findings.admission == admission
+
+
 def test_a_missing_name_is_said_to_be_missing(look_up):
     assert "no trace of lose_parcel" in look_up("Where is lose_parcel?").findings.text
 

@@ -25,10 +25,11 @@ def reply_grammar(
     output_schema: dict[str, Any] | None,
     places: Sequence[str] = (),
     *,
+    admission: str = "",
     must_call: bool = False,
 ) -> str:
-    """Allows calls of `tools`, or an answer: JSON that fits, else lines about `places`, else any text."""
-    answer = _answer(output_schema, places)
+    """Allows calls of `tools`, or an answer: fitting JSON, else `admission`, lines on `places`, or text."""
+    answer = json.dumps(admission) if admission and output_schema is None else _answer(output_schema, places)
     if not tools:
         rules = [f"start: {answer}"]
     elif must_call:
@@ -36,7 +37,7 @@ def reply_grammar(
     else:
         rules = [
             f"start: calls | {answer}",
-            *_call_rules(tools, amid_text=output_schema is None and not places),
+            *_call_rules(tools, amid_text=output_schema is None and not (places or admission)),
         ]
     return "\n".join(["%llguidance {}", *rules])
 

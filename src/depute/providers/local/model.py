@@ -119,7 +119,13 @@ class LocalModel:
         attempts: list[Completion] = []
         while True:
             reader = ReplyReader(tools, watcher.text)
-            grammar = reply_grammar(tools, request.output_schema, places, must_call=evidence.must_call)
+            grammar = reply_grammar(
+                tools,
+                request.output_schema,
+                places,
+                admission=evidence.findings.admission,
+                must_call=evidence.must_call,
+            )
             attempts.append(
                 await self._engine.complete(tokens, grammar=grammar, limit=limit, on_text=reader.feed)
             )

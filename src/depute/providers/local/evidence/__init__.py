@@ -5,7 +5,7 @@ between requests: the plan is played again against the conversation, so it also 
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from depute.core.messages import Message, Text, ToolCall, ToolResult
 from depute.core.text import estimate_tokens
@@ -15,6 +15,7 @@ from depute.providers.local.evidence.steps import Findings
 from depute.providers.local.toolbox import LOOKING_TOOLS
 
 _CALLS_TO_INSIST_ON = 3
+_EMPTY_RESULTS = ("No matches.", "No files.")
 
 
 @dataclass(frozen=True)
@@ -63,4 +64,7 @@ def gather(messages: tuple[Message, ...], tools: frozenset[str], room: int) -> E
     called = [block.name for message in later for block in message.blocks if isinstance(block, ToolCall)]
     has_only_looked = LOOKING_TOOLS.issuperset(called) and len(called) < _CALLS_TO_INSIST_ON
     must_call = clues.orders_a_change and not tools.isdisjoint({"Edit", "Write"}) and has_only_looked
+    results_since = [block for message in later for block in message.blocks if isinstance(block, ToolResult)]
+    if any(not result.is_error and result.content not in _EMPTY_RESULTS for result in results_since):
+        findings = replace(findings, admission="")
     return Evidence((), findings, (Message("user", blocks), *later), must_call)

@@ -30,6 +30,7 @@ _ORDER = re.compile(
 _IMPERATIVE = re.compile(r"^\W*(please\s+)?(find|locate|show|list|name|search|point|tell|explain)\b", re.I)
 _QUESTION = re.compile(rf"\?|^\W*(where|which|what|who|how)\b|{_IMPERATIVE.pattern}", re.I)
 _CALLED = re.compile(r"\b(?:calls|invokes|callers? of|call sites? of) (\w+)|\bis (\w+) (?:called|invoked)\b")
+_PLACE = re.compile(r"\b(where|locate|defaults?|constant|function|method|class|file|line|code)\b", re.I)
 _OPEN_ENDED = re.compile(
     r"\b(should|best|better|recommend|suggest|plan|improve|thorough(ly)?|bugs?|flaws?|problems?|risks?|wrong)\b",
     re.I,
@@ -67,6 +68,8 @@ class Clues:
     """None when the task is not a question about code."""
     also_wants: Want | None
     """The other half of a question such as "Where is it defined, and who calls it?"."""
+    seeks_a_place: bool
+    """The answer can only be somewhere in the source, not general knowledge."""
     is_about_changes: bool
     orders_a_change: bool
 
@@ -85,6 +88,7 @@ class Clues:
             tuple(dict.fromkeys(map(words.stem, words.split(" ".join(others)))))[:_MOST_KEYWORDS],
             want,
             also_wants if want == "uses" and " and " in prose else None,
+            want not in (None, "behaviour") and bool(_PLACE.search(prose)),
             bool(_CHANGES.search(prose)) and "\n@@ " not in task and (want in (None, "behaviour")),
             bool((order := _ORDER.match(text)) and order["change"] and (files or names)),
         )

@@ -24,6 +24,8 @@ def investigate(clues: Clues, tools: frozenset[str]) -> Plan[Findings]:
     if not parts and "Grep" in tools and (clues.names or (clues.want and clues.keywords)):
         for want in (clues.also_wants, clues.want) if clues.also_wants else (clues.want,):
             parts.append((yield from search(replace(clues, want=want), may_read="Read" in tools)))
+    if len(parts) == 1 and parts[0].admission:
+        return parts[0]
     text = "\n\n".join(part.text for part in parts if part.text)
     places = tuple(place for part in parts for place in part.places)
     return Findings(f"{text}\n\nAnswer in one sentence, from these lines alone." if places else text, places)

@@ -35,13 +35,15 @@ def search(clues: Clues, *, may_read: bool) -> Plan[Findings]:
             f"A search of the source found no {'use' if clues.want == 'uses' else 'trace'} of {names}."
         )
     if not found:
-        return Findings()
+        return _miss([]) if found == [] and clues.seeks_a_place else Findings()
 
     ranker = Ranker(clues, found)
     candidates = ranker.best(found, _LINES_WEIGHED, {})
     scopes = yield from _scopes(candidates)
     best = ranker.contenders(candidates, _LINES_SHOWN, scopes)
     is_on_the_mark = ranker.is_on_the_mark(best[0])
+    if clues.seeks_a_place and not is_on_the_mark:
+        return _miss(best)
     entries = dict(_entry(line, scopes.get(line), clues) for line in best)
     shown = [f"Uses of {names}:" if clues.want == "uses" else "Search results, best first:"]
     shown += [f"- `{place}`{about}" for place, about in entries.items()]
@@ -53,6 +55,13 @@ def search(clues: Clues, *, may_read: bool) -> Plan[Findings]:
             shown.append(f"\nFrom {best[0].path}:\n{read.content}")
     is_look_up = is_on_the_mark and clues.want in ("definition", "value", "uses")
     return Findings("\n".join(shown), tuple(entries) if is_look_up else ())
+
+
+def _miss(nearest: list[Line]) -> Findings:
+    """Left to answer freely, a small model would make up a likely file, and what is in it."""
+    places = ", ".join(f"`{line.place}`" for line in nearest)
+    admission = "I did not find it in the source." + (f" The nearest lines are {places}." if places else "")
+    return Findings("A search of the source found nothing that fits the question.", admission=admission)
 
 
 def _lines_naming(clues: Clues) -> Plan[list[Line] | None]:

@@ -19,6 +19,8 @@ class Findings:
     """What the model is shown in place of the results."""
     places: tuple[str, ...] = ()
     """Each `path:line` that the answer may be about, when the task is a plain look-up that found its mark."""
+    admission: str = ""
+    """The only answer allowed, when such a look-up missed."""
 
 
 Conclusion = TypeVar("Conclusion")
