@@ -6,10 +6,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from depute.core.errors import ToolError
 from depute.core.shell import Command, CommandResult
-from depute.workspace.sandbox import Sandbox, bubblewrap, landlock, seatbelt
+from depute.workspace.sandbox import Sandbox, bubblewrap, landlock, leftovers, seatbelt
 from depute.workspace.sandbox.confinement import Confinement
 from depute.workspace.sandbox.environment import without_secrets
 from depute.workspace.sandbox.folders import AgentFolders, remove_tree
@@ -32,6 +33,7 @@ class AgentShell:
         self._scratch_layer = sandbox.scratch_layer and confinement.read_only
         self._first_use = threading.Lock()
         self._folders: AgentFolders | None = None
+        self._hold: BinaryIO | None = None
         self._surroundings: Surroundings | None = None
         self._layers: dict[Path, ScratchLayer] = {}
 
@@ -119,6 +121,7 @@ class AgentShell:
         with self._first_use:
             if self._folders is None:
                 self._folders = AgentFolders.create(self._sandbox.scratch_parent)
+                self._hold = leftovers.hold(self._folders.top)
             if self._surroundings is None:
                 self._confinement.create_folders()
                 surroundings = survey(self._confinement)
@@ -136,5 +139,7 @@ class AgentShell:
         remove_tree(self._confinement.tmp)
         if self._folders:
             remove_tree(self._folders.top)
-        self._folders = self._surroundings = None
+        if self._hold:
+            self._hold.close()
+        self._folders = self._hold = self._surroundings = None
         self._layers.clear()

@@ -12,13 +12,15 @@ from typing import Self
 
 from msgspec import Struct
 
+PREFIX = "depute-"
+
 
 class AgentFolders(Struct, frozen=True):
     top: Path
 
     @classmethod
     def create(cls, parent: Path) -> Self:
-        folders = cls(Path(tempfile.mkdtemp(prefix="depute-", dir=parent)).resolve())
+        folders = cls(Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent)).resolve())
         folders.home.mkdir()
         folders.slash_tmp.mkdir()
         folders.mask.touch(mode=0)

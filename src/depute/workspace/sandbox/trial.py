@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from depute.core.errors import ToolError, UsageError
 from depute.core.settings import SandboxSettings
 from depute.core.shell import Command
-from depute.workspace.sandbox import Sandbox, landlock, seccomp
+from depute.workspace.sandbox import Sandbox, landlock, leftovers, seccomp
 from depute.workspace.sandbox.folders import remove_tree
 from depute.workspace.shell import AgentShell, Confinement
 
@@ -47,6 +47,7 @@ async def choose(wanted: str, environ: Mapping[str, str]) -> Sandbox:
         if obstacle:
             obstacles[name] = obstacle
         elif isinstance(candidate, Sandbox):
+            await asyncio.to_thread(leftovers.remove_abandoned, candidate.scratch_parent)
             return replace(candidate, advice=_advice(candidate, obstacles))
     if wanted != "auto":
         obstacle = obstacles.get(wanted, "it is for another operating system")
