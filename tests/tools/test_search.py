@@ -81,7 +81,8 @@ def test_grep(arguments, expected):
     assert lines("Grep", **arguments) == expected
 
 
-def test_a_bad_pattern_or_path_is_explained():
+def test_a_bad_pattern_type_or_path_is_explained():
+    assert "unrecognized file type: pyhton" in lines("Grep", pattern="needle", type="pyhton")[0]
     assert "parse error" in lines("Grep", pattern="(")[0]
     assert "There is no file or folder nowhere" in lines("Grep", pattern="a", path="nowhere")[0]
 

@@ -31,6 +31,12 @@ _TYPES = {
     "sh": "sh bash zsh",
     "yaml": "yaml yml",
     "markdown": "md markdown",
+    "md": "md markdown",
+    "html": "html htm",
+    "css": "css scss",
+} | {
+    name: name
+    for name in ("dart", "go", "java", "json", "lua", "php", "scala", "sql", "swift", "toml", "txt", "xml")
 }
 _POSIX_CLASSES = {
     "alpha": "a-zA-Z",
@@ -56,6 +62,8 @@ Ignores = list[tuple[str, GitIgnoreSpec]]
 def main() -> None:
     signal.alarm(120)  # Ends by itself, should depute be killed first.
     options = _parse_options()
+    if options.type and options.type not in _TYPES:
+        sys.exit(f"unrecognized file type: {options.type}. Use `glob`, or one of: {' '.join(_TYPES)}")
     source = re.sub(r"\[:(\w+):\]", lambda match: _POSIX_CLASSES.get(match[1], match[0]), options.e)
     flags = (
         re.MULTILINE | (re.DOTALL if options.multiline else 0) | (re.IGNORECASE if options.ignore_case else 0)
@@ -96,9 +104,7 @@ class _Walk:
             (_glob_pattern(glob.removeprefix("!")), glob[0] != "!") for glob in reversed(options.glob)
         ]
         self._globs_select = any(not glob.startswith("!") for glob in options.glob)
-        self._names = [f"*.{suffix}" for suffix in _TYPES.get(options.type, options.type or "").split()] or [
-            "*"
-        ]
+        self._names = [f"*.{suffix}" for suffix in _TYPES[options.type].split()] if options.type else ["*"]
         self._root = next(
             (each for each in (self._here, *self._here.parents) if (each / ".git").exists()), None
         )
