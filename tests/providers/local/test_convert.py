@@ -37,7 +37,9 @@ def next_token_scores(tokens):
 
 async def test_the_engine_computes_what_the_checkpoint_does(model):
     tokens = list(b"A row out of place would show.")
-    reply = await model._engine._ask("/completion", {"prompt": tokens, "n_predict": 1, "n_probs": 20})
+    # The scores come before the grammar. Without one, a token that is half a character would withhold them.
+    question = {"prompt": tokens, "n_predict": 1, "n_probs": 20, "grammar": 'root ::= "a"'}
+    reply = await model._engine._ask("/completion", question)
 
     scores = next_token_scores(tokens)
     expected = scores - np.log(np.exp(scores).sum())
