@@ -21,7 +21,7 @@ PING_CALL = '<tool_call>\n{"name": "ping", "arguments": {}}\n</tool_call>'
 
 
 def engine_pid(model):
-    return model._engine._child._process.pid
+    return model._engine._server.child._process.pid
 
 
 async def test_a_reply_streams_and_counts_its_tokens_without_blocking_or_printing(gguf_file, tmp_path, capfd):
@@ -126,7 +126,7 @@ async def test_a_repeated_call_is_asked_again_without_its_tool(model, monkeypatc
 async def test_the_port_is_local_and_needs_a_key_that_nothing_shows(gguf_file, tmp_path):
     model = await load(gguf_file, tmp_path, {"ANTHROPIC_API_KEY": "not-for-the-engine"})
     try:
-        session = model._engine._session
+        session = model._engine._server.session
         key = session.headers["Authorization"].split()[1]
         shown = "".join(
             Path(f"/proc/{engine_pid(model)}/{file}").read_text() for file in ("cmdline", "environ")
@@ -142,11 +142,14 @@ async def test_the_port_is_local_and_needs_a_key_that_nothing_shows(gguf_file, t
         await model.aclose()
 
 
-async def test_a_crash_is_a_model_error(model):
-    os.kill(engine_pid(model), signal.SIGSEGV)
-    for _ in range(2):
-        with pytest.raises(ModelError, match=r"crashed \(Segmentation fault"):
-            await model.complete(request(), Watcher())
+async def test_a_crash_fails_the_request_under_way_and_not_the_next(model):
+    before = await model.complete(request(), Watcher())
+    saboteur = Watcher()
+    saboteur.began = lambda: os.kill(engine_pid(model), signal.SIGSEGV)
+    with pytest.raises(ModelError, match=r"crashed \(Segmentation fault"):
+        await model.complete(request(), saboteur)
+    replies = await asyncio.gather(*(model.complete(request(), Watcher()) for _ in range(2)))
+    assert [reply.blocks for reply in replies] == [before.blocks] * 2
 
 
 async def test_a_damaged_file_is_a_model_error_that_names_it(gguf_file, tmp_path):
@@ -165,7 +168,7 @@ from depute.providers.local import open_local
 async def main():
     model = await open_local({str(gguf_file)!r}, cache=pathlib.Path(), settings=ModelSettings(), environ={{}},
                              progress=lambda _: None)
-    print(model._engine._child._process.pid, flush=True)
+    print(model._engine._server.child._process.pid, flush=True)
     os.kill(os.getpid(), 9)
 asyncio.run(main())
 """

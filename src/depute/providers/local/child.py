@@ -68,6 +68,10 @@ class Child:
         process.stdin.write(msgspec.json.encode(order) + b"\n")
         return cls(process, title)
 
+    @property
+    def has_ended(self) -> bool:
+        return self._process.returncode is not None
+
     async def result(self, progress: OnProgress) -> str:
         """Relays the job's progress until it answers or fails."""
         assert self._process.stdout

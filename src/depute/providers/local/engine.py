@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import secrets
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -49,20 +50,19 @@ class _Chunk(Struct):
     error: dict[str, Any] | None = None
 
 
-class Engine:
+class _Server:
+    """One life of the engine's process."""
+
     def __init__(self, child: Child, session: aiohttp.ClientSession) -> None:
-        self._child = child
-        self._session = session
+        self.child = child
+        self.session = session
 
     @classmethod
-    async def start(
-        cls, file: Path, *, window: int, states: Path, environ: Mapping[str, str], progress: OnProgress
-    ) -> Self:
-        order = ServeOrder(str(file), window, secrets.token_urlsafe(32), str(states))
+    async def start(cls, order: ServeOrder, environ: Mapping[str, str], progress: OnProgress) -> Self:
         child = await Child.start(
             "server",
             order,
-            title=f"The engine for {file}",
+            title=f"The engine for {order.file}",
             environ={**_DEFAULT_TUNING, **environ},
             needs=_TUNING_VARIABLES,
         )
@@ -81,9 +81,34 @@ class Engine:
 
     async def stop(self) -> None:
         try:
-            await self._child.stop()
+            await self.child.stop()
         finally:
-            await self._session.close()
+            await self.session.close()
+
+
+class Engine:
+    def __init__(self, server: _Server, launch: Callable[[], Awaitable[_Server]]) -> None:
+        self._server = server
+        self._launch = launch
+        self._reviving = asyncio.Lock()
+
+    @classmethod
+    async def start(
+        cls, file: Path, *, window: int, states: Path, environ: Mapping[str, str], progress: OnProgress
+    ) -> Self:
+        order = ServeOrder(str(file), window, secrets.token_urlsafe(32), str(states))
+        launch = partial(_Server.start, order, environ, progress)
+        return cls(await launch(), launch)
+
+    async def revive(self) -> None:
+        """Starts the process again if it has died, so that a crash fails only the request under way."""
+        async with self._reviving:
+            if self._server.child.has_ended:
+                await self._server.stop()
+                self._server = await self._launch()
+
+    async def stop(self) -> None:
+        await self._server.stop()
 
     async def properties(self) -> dict[str, Any]:
         return await self._ask("/props")
@@ -130,14 +155,15 @@ class Engine:
 
     @contextlib.asynccontextmanager
     async def _request(self, path: str, body: dict[str, Any] | None) -> AsyncIterator[aiohttp.ClientResponse]:
+        server = self._server
         try:
-            async with self._session.request("POST" if body else "GET", path, json=body) as response:
+            async with server.session.request("POST" if body else "GET", path, json=body) as response:
                 if not response.ok:
                     raise ModelError(f"The local engine refused a request: {(await response.text())[:500]}")
                 yield response
         except aiohttp.ClientError as error:
             try:
-                failure = await asyncio.wait_for(self._child.crash(), _SECONDS_TO_DIE)
+                failure = await asyncio.wait_for(server.child.crash(), _SECONDS_TO_DIE)
             except TimeoutError:
                 failure = ModelError(f"The local engine stopped answering: {error}.")
             raise failure from None

@@ -87,6 +87,7 @@ class LocalModel:
         if evidence.next_calls:
             return Reply(evidence.next_calls, usage=Usage())
 
+        await self._engine.revive()
         system = prompt.system_turn(request.system, tools)
         tokens = await self._template.tokens([system, *(prompt.turn(each, tools) for each in evidence.rest)])
         if len(tokens) + _LEAST_OUTPUT > self._info.window:
