@@ -44,6 +44,12 @@ def test_a_key_is_all_that_it_takes(provider, model):
     assert server.requests[1].results == ["app.py:1:LIMIT = 42"]
 
 
+def test_a_paused_turn_is_sent_back_as_it_stands():
+    done, server = run([Say("Looking.", stop="paused"), GREP, ANSWER], "Explore", "What is the limit?")
+    assert (done.returncode, done.stdout, server.refusals) == (0, f"{ANSWER}\n", [])
+    assert [item["role"] for item in server.requests[1].items] == ["user", "assistant"]
+
+
 def test_the_receipt():
     script = [Say(calls=[GREP, Call("Read", {"file_path": "/etc/hostname"})]), ANSWER]
     done, _ = run(script, "Explore", "Go.", "--output-format", "json")

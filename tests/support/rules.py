@@ -28,8 +28,6 @@ def _anthropic(body):
     every = [*body.get("tools", ()), *_blocks(body, "system"), *(b for m in messages for b in _blocks(m))]
     if sum("cache_control" in block for block in every) > 4:
         yield "A maximum of 4 blocks with cache_control may be provided"
-    if messages[-1]["role"] != "user":
-        yield "The conversation must end with a user message"
     ids = [block["id"] for block in every if block.get("type") == "tool_use"]
     if len(set(ids)) < len(ids):
         yield "tool_use ids must be unique"

@@ -27,7 +27,8 @@ class Say:
     text: str = ""
     calls: Sequence[Call] = ()
     thinking: str | None = None
-    stop: Literal["done", "cut_off", "refused"] = "done"
+    stop: Literal["done", "cut_off", "refused", "paused"] = "done"
+    """Only Messages can pause."""
     usage: Usage | None = None
     """By default, a token for every four bytes of the request and of the reply."""
     fault: Literal["cut", "end", "stall", "pings", "overloaded"] | None = None

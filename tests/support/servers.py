@@ -37,14 +37,16 @@ class ModelServer:
 
     A reply is a string, a `Call`, a `Say`, a `Fail` or a `Raw`. With `key`, `models` or `window`, any other
     key, any other model and any longer prompt are refused. A refused request uses up no reply.
+    With `tls`, an `SSLContext`, it speaks HTTPS.
     """
 
-    def __init__(self, script=(), *, key=None, models=None, window=None):
+    def __init__(self, script=(), *, key=None, models=None, window=None, tls=None):
         self._script = script if callable(script) else iter(script)
-        self._key, self._models, self._window = key, models, window
+        self._key, self._models, self._window, self._tls = key, models, window, tls
         self._loaded = []
         self._active = 0
         self._crash = None
+        self._has_paused = False
         self.requests = []
         self.refusals = []
         """Why each request that broke a rule was refused."""
@@ -60,7 +62,8 @@ class ModelServer:
 
     def __enter__(self):
         listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.port = listener.getsockname()[1]
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}"
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._loop = self._runner.get_loop()
         self._closing = asyncio.Event()
@@ -84,7 +87,7 @@ class ModelServer:
         app.router.add_route("*", "/api/{route:tags|ps|generate}", self._ollama)
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01, access_log=None)
         await runner.setup()
-        await web.SockSite(runner, listener, backlog=1024).start()
+        await web.SockSite(runner, listener, backlog=1024, ssl_context=self._tls).start()
         await self._closing.wait()
         await runner.cleanup()
 
@@ -117,6 +120,7 @@ class ModelServer:
             # A failed assertion in a script must fail the test, and not be retried as an HTTP 500.
             self._crash = error
             return Fail(400, f"the script raised {error!r}")
+        self._has_paused = isinstance(reply, Say) and reply.stop == "paused"
         if isinstance(reply, Call):
             return Say(calls=[reply])
         return Say(reply) if isinstance(reply, str) else reply
@@ -128,6 +132,8 @@ class ModelServer:
             return Fail(401, f"Incorrect API key provided: {key}.")
         if request.protocol == "anthropic" and "anthropic-version" not in headers:
             return Fail(400, "anthropic-version: header is required")
+        if request.protocol == "anthropic" and request.items[-1]["role"] != "user" and not self._has_paused:
+            return Fail(400, "The conversation must end with a user message")
         if self._models is not None and not self._installed(request.model):
             unknown = "model: {}" if request.protocol == "anthropic" else "The model `{}` does not exist."
             return Fail(404, unknown.format(request.model))

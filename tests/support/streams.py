@@ -65,6 +65,7 @@ def _anthropic(say, request, usage):
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
         yield {"type": "content_block_stop", "index": index}
     reasons = {"done": "tool_use" if say.calls else "end_turn", "cut_off": "max_tokens", "refused": "refusal"}
+    reasons["paused"] = "pause_turn"
     delta = {"stop_reason": reasons[say.stop], "stop_sequence": None}
     yield {"type": "message_delta", "delta": delta, "usage": {"output_tokens": usage.output_tokens}}
     yield {"type": "message_stop"}
