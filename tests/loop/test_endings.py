@@ -115,6 +115,40 @@ def test_how_an_agent_ends(script, expected):
     assert ending(run_script(script)[0]) == expected
 
 
+CALL_AS_JSON = '{"name": "Read", "arguments": {"file_path": "app.py"}}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CALL_AS_JSON,
+        f"I will read it.\n```json\n{CALL_AS_JSON}\n```",
+        f"<tool_call>\n{CALL_AS_JSON}\n</tool_call>",
+        f"[TOOL_CALLS][\n{CALL_AS_JSON}\n]",
+        '{"type": "function", "name": "Read", "parameters": {"file_path": "app.py"}}',
+        "<function=Read>\n<parameter=file_path>app.py</parameter>\n</function>",
+        '<invoke name="Read"><parameter name="file_path">app.py</parameter></invoke>',
+    ],
+)
+def test_a_call_written_as_text_is_neither_run_nor_a_report(text):
+    report, model = run_script([text] * 3)
+    assert (ending(report), model.results) == (("partial", "no_report", text), [])
+    assert "tool call as text" in report.error
+    assert ending(run_script([text, READ, "Here."])[0]) == ("completed", None, "Here.")
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (f"The log holds {CALL_AS_JSON}, which is a call.", {}),
+        ('{"name": "get_weather", "arguments": {}}', {}),
+        (CALL_AS_JSON, {"output": {"type": "object", "required": ["arguments"]}}),
+    ],
+)
+def test_a_report_may_hold_what_looks_like_a_call(text, options):
+    assert run_script([text], **options)[0].status == "completed"
+
+
 def test_a_cut_off_call_does_not_run_and_the_next_reply_has_more_room(project):
     calls = tuple(call("Write", file_path=name, content="x") for name in ("whole.txt", "cut.txt"))
     report, model = run_script([Reply(calls, "cut_off"), "Done."], permission_mode="acceptEdits")

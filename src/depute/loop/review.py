@@ -1,6 +1,7 @@
 """Whether a reply without calls will do as the report. Each kind of fault gets a bounded number of tries."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from msgspec import Struct
 
@@ -9,9 +10,19 @@ from depute.core.model import Reply
 from depute.core.settings import Limits
 from depute.core.text import estimate_tokens
 from depute.loop.outcome import Draft, Ending
+from depute.loop.stray_calls import ends_in_a_call
 
 MAX_CONTINUATIONS = 3
 CONTINUE = "Your reply was cut off. Go on from exactly where it stopped."
+
+_CALL_PROPERLY = (
+    "That was text, so no tool ran. Make a real tool call. If it was your report, end it with a sentence."
+)
+_CALLS_AS_TEXT = Ending(
+    "no_report",
+    "The model wrote a tool call as text, so it did not run. Choose a model that supports tools, or switch "
+    "on its server's parser of tool calls.",
+)
 
 
 class Retry(Struct, frozen=True):
@@ -19,10 +30,13 @@ class Retry(Struct, frozen=True):
 
 
 class Reviewer:
-    def __init__(self, shape: ReportShape | None, max_report_tokens: int | None, limits: Limits) -> None:
+    def __init__(
+        self, shape: ReportShape | None, max_report_tokens: int | None, limits: Limits, tools: Collection[str]
+    ) -> None:
         self._shape = shape
         self._max_report_tokens = max_report_tokens
         self._limits = limits
+        self._tools = tools
         self._faults: Counter[str] = Counter()
 
     def judge(self, reply: Reply, draft: Draft) -> Retry | Ending | None:
@@ -33,7 +47,10 @@ class Reviewer:
         if not reply.text or reply.stop == "invalid":
             ending = Ending("no_report", "The agent gave no report.")
             return self._retry_or(ending, "You ended without a report. Write it now.", 1)
-        if complaint := self.check_shape(draft):
+        complaint = self.check_shape(draft)
+        if (complaint or not self._shape) and ends_in_a_call(draft.text, self._tools):
+            return self._retry_or(_CALLS_AS_TEXT, _CALL_PROPERLY, 2)
+        if complaint:
             prompt = f"{complaint.text}\nSend the whole report again, as JSON alone."
             return self._retry_or(Ending("schema", complaint.text), prompt, self._limits.report_repairs)
         return None if self._shape else self._check_length(draft)

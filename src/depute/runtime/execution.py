@@ -120,6 +120,7 @@ class Execution:
         )
         task = await self._fit(task, window * BYTES_PER_TOKEN - self._conversation.preamble_bytes)
         self._recorder.emit(Prompted(task, from_caller=True))
+        tool_names = {tool.name for tool in self._conversation.tools}
         return Loop(
             task=task,
             conversation=self._conversation,
@@ -128,7 +129,7 @@ class Execution:
             recorder=self._recorder,
             limits=blueprint.limits,
             result_bytes=model.info.result_tokens * BYTES_PER_TOKEN,
-            reviewer=Reviewer(blueprint.shape, agent.max_report_tokens, blueprint.limits),
+            reviewer=Reviewer(blueprint.shape, agent.max_report_tokens, blueprint.limits, tool_names),
             inbox=self._inbox,
             draft=self._draft,
         )
