@@ -115,6 +115,36 @@ def test_the_whole_description_and_the_fields_after_it_load(load, written, meant
     assert (agent.description, agent.tools, agent.model) == (meant or written, ("Read",), "opus")
 
 
+@pytest.mark.parametrize(
+    ("written", "tools"),
+    [
+        (
+            "\n- Read - to read files\n- Bash(pytest:*) \u2014 run tests, do not edit",
+            ("Read", "Bash(pytest:*)"),
+        ),
+        ("\n- Read - Grep", ("Read", "Grep")),
+        ("Read Grepp Bash", ("Read", "Grepp", "Bash")),
+        ("Read, web browser", ("Read", "web", "browser")),
+        ("Read, Grep // Write disabled", None),
+        ("Read only, cannot write", None),
+        ("Read, Edit forbidden", None),
+        ("\n- Read files and avoid write", None),
+    ],
+)
+def test_a_remark_among_the_tools_never_grants_one(load_fields, written, tools):
+    definition = load_fields(f"tools: {written}")
+    assert (definition.agent and definition.agent.tools) == tools
+    assert rules(definition, "error") == ([] if tools else [("bad-value", 4)])
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["timeout_ms: 120000", "timeout_mins: 2", "timeoutSeconds: 120", "timeout_ms: 2m", "timeout: 120000ms"],
+)
+def test_a_time_keeps_its_unit(load_fields, line):
+    assert load_fields(line).agent.timeout == 120
+
+
 def test_every_field_loads(load_fields):
     definition = load_fields(
         """tools: [Read, "Bash(git diff:*)", Agent(a, b)]

@@ -8,16 +8,16 @@ from depute.core.agent import Agent, Color, MemoryScope, Mode, mentions_guard
 from depute.core.errors import did_you_mean
 from depute.core.model import Effort
 from depute.core.rules import EDITING_TOOLS, KNOWN_TOOLS, READING_TOOLS, Rule, parse_rule, with_nearest_tool
-from depute.definitions import values
+from depute.definitions import tool_lists, values
 from depute.definitions.definition import Problem, Severity
 from depute.definitions.frontmatter import UNREADABLE, Entry
-from depute.definitions.keys import FIELDS, RESTRICTIONS, field_for, is_ambiguous
+from depute.definitions.keys import FIELDS, RESTRICTIONS, field_for, is_ambiguous, unit_in
 
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "name": values.word,
     "description": values.prose,
-    "tools": values.allowed_tools,
-    "disallowedTools": values.tool_names,
+    "tools": tool_lists.allowed_tools,
+    "disallowedTools": tool_lists.tool_names,
     "model": values.word,
     "effort": values.one_of(Effort),
     "permissionMode": values.one_of(Mode, manual="default", inherit=None),
@@ -94,6 +94,8 @@ class AgentBuilder:
         if entry.value is None and field == "tools":
             self._report("empty-tools", "warning", entry.line, "`tools` is empty, so the agent has no tools.")
             return ()
+        if entry.value is not None and (unit := unit_in(entry.key)):
+            return values.seconds(entry.value, unit)
         return None if entry.value is None else _CONVERTERS[field](entry.value)
 
     def _report_unknown(self, entry: Entry) -> None:

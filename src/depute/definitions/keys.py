@@ -30,6 +30,7 @@ _MISSPELLABLE = {fold(field): field for field in RESTRICTIONS} | {
     "maxbudget": "maxBudgetUsd",
     "timeoutseconds": "timeout",
 }
+_TIMEOUT_WITH_UNIT = re.compile(r"timeout(?:in)?(ms|(?:milli|millisecond|sec|second|min|minute|hour)s?)")
 _DENYING = re.compile(r"^(dis|un|no)|den[yi]|block|forbid|exclu|bann?ed|prohib|disal|disab")
 _ALLOWING = re.compile(r"allow|permit|enable|available|only|whitelist|^tools?(list|set|access)?$")
 
@@ -40,6 +41,8 @@ def field_for(key: str) -> str | None:
     folded = fold(key)
     if folded in _BY_FOLDED:
         return _BY_FOLDED[folded]
+    if unit_in(key):
+        return "timeout"
     # "unallowedTools" is closest in spelling to the list that means its opposite.
     if "tool" in folded and _DENYING.search(folded):
         return "disallowedTools"
@@ -47,6 +50,12 @@ def field_for(key: str) -> str | None:
         return "tools"
     meant = nearest(folded, _MISSPELLABLE, cutoff=0.8)
     return _MISSPELLABLE[meant] if meant and abs(len(meant) - len(folded)) <= 2 else None
+
+
+def unit_in(key: str) -> str:
+    """The unit that a key such as `timeout_ms` gives its value."""
+    match = _TIMEOUT_WITH_UNIT.fullmatch(fold(key))
+    return match[1] if match else ""
 
 
 def is_ambiguous(key: str, value: object) -> bool:

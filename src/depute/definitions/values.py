@@ -12,9 +12,13 @@ from depute.core.model import CacheTtl
 from depute.core.rules import fold, split_rules
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_SECONDS = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
-_BULLET = re.compile(r"(?m)^[ \t]*[*+\u2022][ \t]+(?=\w)")
-_NEGATIONS = frozenset({"no", "not", "never", "except", "excluding", "without", "but", "minus"})
+_SECONDS = {
+    **dict.fromkeys(("ms", "milli", "millisecond"), 0.001),
+    **dict.fromkeys(("s", "sec", "second"), 1),
+    **dict.fromkeys(("m", "min", "minute"), 60),
+    **dict.fromkeys(("h", "hour"), 3600),
+}
+BULLET = re.compile(r"(?m)^[ \t]*[*+\u2022][ \t]+(?=\w)")
 
 
 def word(value: Any) -> str:
@@ -46,9 +50,10 @@ def dollars(value: Any) -> float:
     return _positive(re.sub(r"(?i)^\$\s*|\s*usd$", "", word(value)), "an amount above 0, such as 0.50")
 
 
-def seconds(value: Any) -> float:
+def seconds(value: Any, usual_unit: str = "s") -> float:
     match = re.fullmatch(r"([\d.]+)\s*([a-z]*)", word(value).lower())
-    unit = match and (match[2].removesuffix("s") if len(match[2]) > 2 else match[2])
+    unit = (match and match[2]) or usual_unit
+    unit = unit.removesuffix("s") if len(unit) > 2 else unit
     expected = "seconds, or a time such as 5m"
     if not match or unit not in _SECONDS:
         raise ValueError(expected)
@@ -84,23 +89,9 @@ def names(value: Any) -> tuple[str, ...]:
         raise ValueError("a list of names")
     try:
         # Joined first, because YAML splits `[Agent(a, b)]` at its comma.
-        return tuple(split_rules(", ".join(_BULLET.sub("", item) for item in items)))
+        return tuple(split_rules(", ".join(BULLET.sub("", item) for item in items)))
     except ValueError:
         raise ValueError("a list whose parentheses pair up") from None
-
-
-def tool_names(value: Any) -> tuple[str, ...]:
-    entries = names(value)
-    if any(entry.lower() in _NEGATIONS or entry[0] in "!-" for entry in entries):
-        raise ValueError("a plain list. Put exceptions in `disallowedTools`")
-    return () if [entry.lower() for entry in entries] == ["none"] else entries
-
-
-def allowed_tools(value: Any) -> tuple[str, ...] | None:
-    entries = tool_names(value)
-    if len(entries) > 1 and any(not entry.strip("*") for entry in entries):
-        raise ValueError("`*` alone, or a list of names without it")
-    return None if " ".join(entries).lower() in ("*", "all", "all tools", "inherit") else entries
 
 
 def mapping(value: Any) -> dict[str, Any]:
