@@ -27,6 +27,21 @@ def test_instructions_and_git_status_reach_the_agents_that_should_have_them(proj
     assert ("Use tabs." in system, "Add the app" in system) == (informed, informed)
 
 
+@pytest.mark.parametrize(
+    ("text", "imported"),
+    [
+        ("Use ``` fences for code.\n@my\\ notes.md", True),
+        ("```sh\nls\n```\n@my\\ notes.md", True),
+        ("~~~\n```\n@my\\ notes.md\n~~~", False),
+        ("1. Type:\n   ```\n   @my\\ notes.md\n   ```", False),
+    ],
+)
+def test_an_import_is_followed_unless_it_is_in_a_code_block(project, text, imported):
+    write(project / "CLAUDE.md", text)
+    write(project / "my notes.md", "Use tabs.")
+    assert ("Use tabs." in request_of("general-purpose").system) == imported
+
+
 def test_instructions_run_from_the_user_down_to_the_working_folder(project, home):
     write(home / ".claude/CLAUDE.md", "First.")
     write(project / "CLAUDE.md", "Second.\n<!-- Hidden. -->\nSee @docs/more.md, but not `@docs/code.md`.")

@@ -9,6 +9,8 @@ from depute.core.errors import UsageError
 
 # Prose runs to four bytes a token and code to three and a half, so three errs on the safe side.
 BYTES_PER_TOKEN = 3
+FENCED_CODE = r"(?ms:^[ \t]*(?P<fence>```|~~~)[`~]*+[^`\n]*\n.*?(?:^[ \t]*(?P=fence)[`~]*|\Z))"
+"""The pattern of a Markdown code block. A fence begins its line."""
 MAX_USER_FILE_BYTES = 1024 * 1024
 
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

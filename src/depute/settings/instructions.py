@@ -7,12 +7,12 @@ from pathlib import Path
 
 from depute.core.errors import UsageError
 from depute.core.places import Places
-from depute.core.text import read_user_file
+from depute.core.text import FENCED_CODE, read_user_file
 
 MAX_IMPORT_HOPS = 4
 
-_CODE_OR_COMMENT = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]*`)|^[ \t]*<!--.*?(?:-->[ \t]*\n?|\Z)", re.S | re.M)
-_IMPORT = re.compile(r"(?<!\S)@([\w~./-]*[\w/])")
+_CODE_OR_COMMENT = re.compile(rf"({FENCED_CODE}|`[^`\n]*`)|^[ \t]*<!--.*?(?:-->[ \t]*\n?|\Z)", re.S | re.M)
+_IMPORT = re.compile(r"(?<!\S)@((?:[\w~./-]|\\ )*[\w/])")
 
 
 class Instructions:
@@ -56,6 +56,7 @@ class Instructions:
             return
         self.files[real] = _CODE_OR_COMMENT.sub(lambda match: match[1] or "", text).strip()
         if hops < MAX_IMPORT_HOPS:
-            for name in _IMPORT.findall(_CODE_OR_COMMENT.sub("", text)):
+            for written in _IMPORT.findall(_CODE_OR_COMMENT.sub("", text)):
+                name = written.replace("\\ ", " ")
                 target = self._places.home / name[2:] if name.startswith("~/") else real.parent / name
                 self._add(target, within, hops + 1)
