@@ -124,6 +124,10 @@ CALL_AS_JSON = '{"name": "Read", "arguments": {"file_path": "app.py"}}'
         CALL_AS_JSON,
         f"I will read it.\n```json\n{CALL_AS_JSON}\n```",
         f"<tool_call>\n{CALL_AS_JSON}\n</tool_call>",
+        f"<tool_call>\n{CALL_AS_JSON}\n</tool_call>\nLet me wait for the result.",
+        '<tool_call>{"name": "read_file", "arguments": {}}</tool_call>',
+        '{"arguments": {"file_path": "app.py"}, "name": "read"}',
+        '[TOOL_CALLS]Read[ARGS]{"file_path": "app.py"}',
         f"[TOOL_CALLS][\n{CALL_AS_JSON}\n]",
         '{"type": "function", "name": "Read", "parameters": {"file_path": "app.py"}}',
         "<function=Read>\n<parameter=file_path>app.py</parameter>\n</function>",
@@ -134,7 +138,9 @@ def test_a_call_written_as_text_is_neither_run_nor_a_report(text):
     report, model = run_script([text] * 3)
     assert (ending(report), model.results) == (("partial", "no_report", text), [])
     assert "tool call as text" in report.error
-    assert ending(run_script([text, READ, "Here."])[0]) == ("completed", None, "Here.")
+    assert ending(run_script([text, "", READ, "Here."])[0]) == ("completed", None, "Here.")
+    report, _ = run_script([text] * 3, output={"type": "object"})
+    assert (report.cause, report.output) == ("no_report", None)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +148,8 @@ def test_a_call_written_as_text_is_neither_run_nor_a_report(text):
     [
         (f"The log holds {CALL_AS_JSON}, which is a call.", {}),
         ('{"name": "get_weather", "arguments": {}}', {}),
-        (CALL_AS_JSON, {"output": {"type": "object", "required": ["arguments"]}}),
+        (f"The template is:\n```\n<tool_call>\n{CALL_AS_JSON}\n</tool_call>\n```", {}),
+        (f'{{"calls": [{CALL_AS_JSON}]}}', {"output": {"type": "object"}}),
     ],
 )
 def test_a_report_may_hold_what_looks_like_a_call(text, options):

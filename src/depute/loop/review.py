@@ -10,13 +10,14 @@ from depute.core.model import Reply
 from depute.core.settings import Limits
 from depute.core.text import estimate_tokens
 from depute.loop.outcome import Draft, Ending
-from depute.loop.stray_calls import ends_in_a_call
+from depute.loop.stray_calls import holds_a_call
 
 MAX_CONTINUATIONS = 3
 CONTINUE = "Your reply was cut off. Go on from exactly where it stopped."
 
 _CALL_PROPERLY = (
-    "That was text, so no tool ran. Make a real tool call. If it was your report, end it with a sentence."
+    "That was text, so no tool ran. Make a real tool call. If you were quoting one, send your whole report "
+    "again, with the quotation in a code fence and a sentence after it."
 )
 _CALLS_AS_TEXT = Ending(
     "no_report",
@@ -47,10 +48,9 @@ class Reviewer:
         if not reply.text or reply.stop == "invalid":
             ending = Ending("no_report", "The agent gave no report.")
             return self._retry_or(ending, "You ended without a report. Write it now.", 1)
-        complaint = self.check_shape(draft)
-        if (complaint or not self._shape) and ends_in_a_call(draft.text, self._tools):
-            return self._retry_or(_CALLS_AS_TEXT, _CALL_PROPERLY, 2)
-        if complaint:
+        if holds_a_call(draft.text, self._tools):
+            return self._retry_or(_CALLS_AS_TEXT, _CALL_PROPERLY, 2, fault="stray_call")
+        if complaint := self.check_shape(draft):
             prompt = f"{complaint.text}\nSend the whole report again, as JSON alone."
             return self._retry_or(Ending("schema", complaint.text), prompt, self._limits.report_repairs)
         return None if self._shape else self._check_length(draft)
@@ -71,6 +71,7 @@ class Reviewer:
         draft.unshortened = draft.text
         return Retry(f"Your report is too long. Write it again in under {most // 3} words.")
 
-    def _retry_or(self, ending: Ending, prompt: str, tries: int) -> Retry | Ending:
-        self._faults[ending.cause] += 1
-        return Retry(prompt) if self._faults[ending.cause] <= tries else ending
+    def _retry_or(self, ending: Ending, prompt: str, tries: int, fault: str = "") -> Retry | Ending:
+        fault = fault or ending.cause
+        self._faults[fault] += 1
+        return Retry(prompt) if self._faults[fault] <= tries else ending

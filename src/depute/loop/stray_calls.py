@@ -3,19 +3,33 @@
 Such a call is never run: the text may be a quotation from a file.
 """
 
+import json
 import re
 from collections.abc import Collection
 
-# The forms that open models write: JSON, bare or in tags, and two kinds of XML.
-_OPENING = re.compile(
-    r'"name"\s*:\s*"([\w-]+)"\s*,\s*"(?:arguments|parameters|input)"\s*:'
-    r'|<function=([\w-]+)>|<invoke name="([\w-]+)">'
+from depute.core.rules import fold
+from depute.core.text import FENCED_CODE
+
+# How open models mark a call. A report that quotes one puts it in a fence, or within a sentence.
+_MARKUP = re.compile(
+    r"^(?:<tool_call>|<tools>|<function_calls>|<function=|<invoke name=|<\|python_tag\|>|\[TOOL_CALLS\])",
+    re.MULTILINE,
 )
-_CLOSINGS = ("}", "}]", "tool_call>", "function>", "function_calls>", "invoke>")
+_ARGUMENTS = frozenset({"arguments", "parameters", "input"})
 
 
-def ends_in_a_call(text: str, tools: Collection[str]) -> bool:
-    """A report that quotes a call goes on to say something about it."""
-    if not text.rstrip("` \n").replace("}\n]", "}]").endswith(_CLOSINGS):
+def holds_a_call(text: str, tools: Collection[str]) -> bool:
+    if not tools:
         return False
-    return any("".join(names) in tools for names in _OPENING.findall(text))
+    is_marked = _MARKUP.search(re.sub(FENCED_CODE, "", text))
+    return bool(is_marked) or fold(_last_called(text)) in map(fold, tools)
+
+
+def _last_called(text: str) -> str:
+    """The tool that is named, if the text ends with a call as bare JSON."""
+    _, brace, rest = f"\n{text}".rpartition("\n{")
+    try:
+        value = json.loads(brace + rest.rstrip("]` \n"))
+    except (ValueError, RecursionError):
+        return ""
+    return str(value.get("name")) if brace and not _ARGUMENTS.isdisjoint(value) else ""
