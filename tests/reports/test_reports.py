@@ -101,6 +101,13 @@ def test_the_check_is_quiet_on_honest_reports(project, report, sight):
     assert [each.verdict for each in citations] == ([] if report.startswith("At") else ["verified"])
 
 
+@pytest.mark.parametrize("path", ["app/[id]/page.tsx", "(auth)/in.tsx", "[[...all]].tsx", "users.$id.tsx"])
+def test_a_route_is_cited_under_its_whole_name(project, path):
+    for sight in (Sight("Read", path, "1\tx"), Sight("Grep", "x", f"{path}:1:x")):
+        (citation,) = check_citations(f"See [here]({path}:1).", [sight], [], project)
+        assert (citation.ref, citation.verdict) == (f"{path}:1", "verified")
+
+
 def test_an_invented_citation_is_not_verified_by_a_near_miss(project):
     write(project / "written.py", "line\n")
     sights = [Sight("Read", "app.py", "2\tx")]

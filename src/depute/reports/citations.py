@@ -11,7 +11,9 @@ from msgspec import Struct
 
 from depute.core.receipt import Citation
 
-_PATH = r"(?<![\w./@~+-])(?P<path>[\w./@~+-]{1,300}+)"
+# Web frameworks put routes in names: `app/(auth)/[id]/page.tsx`, `users.$id.tsx`.
+_PATH_PIECE = r"(?:[\w./@~+$-]|\[{1,2}[\w.=-]{1,40}\]{1,2}|\([\w.-]{1,40}\)(?=/))"
+_PATH = rf"(?<![\w./@~+$-])(?P<path>{_PATH_PIECE}{{1,300}}+)"
 _CITATION = re.compile(rf"{_PATH}:(?P<first>\d{{1,9}})(?:[-\u2013](?P<last>\d{{1,9}}))?(?!\w|\.\d)")
 _NAMES_A_FILE = re.compile(r"\.[A-Za-z]\w*$|(^|/)[A-Z]\w*file$|/[A-Za-z][\w-]*$")
 _NAMES_A_HOST = re.compile(r"^[^/]*\.(com|org|net|io|dev|local|internal|test|example)$")
@@ -94,7 +96,7 @@ def _lines_of_named_files(sight: Sight) -> Iterator[tuple[str, range]]:
         span = re.search(r"(\d{1,9}),\d+p", sight.subject)
         first = int(span[1]) if span else 1
         shown = [range(first, first + sight.text.count("\n") + 1)]
-    names = filter(_NAMES_A_FILE.search, re.findall(r"[\w./@~+-]+", sight.subject)[:50])
+    names = filter(_NAMES_A_FILE.search, re.findall(f"{_PATH_PIECE}+", sight.subject)[:50])
     yield from ((name, lines) for name in names for lines in shown)
 
 
