@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from depute import UsageError
 from depute.testing import call
 from tests.support.agents import agent, results_of, write
 
@@ -123,3 +124,36 @@ def test_many_matches_stay_within_bounds(project):
     found = lines("Grep", pattern="needle", path="many.txt", output_mode="content", head_limit=0)
     assert len("\n".join(found)) <= 30_000
     assert found[-1].startswith(f"[{300 - len(found) + 1} more.")
+
+
+def test_a_glob_may_repeat_the_path(project):
+    for path in ("src", "./src/", str(project / "src")):
+        assert lines("Grep", pattern="needle", path=path, glob="src/**/*.py") == ["src/a.py"]
+        assert lines("Glob", pattern="src/*.py", path=path) == ["src/a.py"]
+    assert lines("Grep", pattern="needle", path="src", glob="!src/deep/**") == ["src/a.py", "src/keep.log"]
+
+
+def test_brackets_are_a_class_or_part_of_a_name(project):
+    write(project / "app/[id]/page.tsx", "needle")
+    assert lines("Glob", pattern="app/[id]/page.tsx") == ["app/[id]/page.tsx"]
+    assert lines("Glob", pattern="src/[ab].py") == ["src/a.py"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "$CLAUDE_PROJECT_DIR/app/**",
+        '"$CLAUDE_PROJECT_DIR"/app/**',
+        "${PWD}/app/**",
+        ".env app/**",
+        "app/[id]/*",
+    ],
+)
+def test_a_denial_holds_however_it_is_written(project, pattern):
+    write(project / "app/[id]/page.tsx", "secret")
+    assert lines("Grep", {"disallowed_tools": [f"Read({pattern})"]}, pattern="secret") == ["No matches."]
+
+
+def test_a_denial_under_an_unknown_variable_stops_the_run():
+    with pytest.raises(UsageError, match=r"would protect nothing: write out \$VAULT"):
+        lines("Grep", {"disallowed_tools": ["Read($VAULT/**)"]}, pattern="secret")

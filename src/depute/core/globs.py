@@ -20,3 +20,8 @@ def expand_braces(pattern: str) -> list[str]:
         else:
             done.append(each)
     return done[::-1]
+
+
+def either_way(pattern: str) -> list[str]:
+    """`[id]` can be a class of characters, or a name as web frameworks write it."""
+    return [pattern, pattern.replace("[", "\\[")] if "[" in pattern and "\\" not in pattern else [pattern]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depute.core.errors import UsageError
-from depute.core.globs import expand_braces
+from depute.core.globs import either_way, expand_braces
 from depute.core.places import Places
 from depute.core.rules import PlacedRule
 
@@ -23,6 +23,10 @@ PROTECTED_NAMES = frozenset(
         *(".gitconfig", ".gitmodules", ".ripgreprc", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc"),
     }
 )
+
+
+class _UnknownVariableError(Exception):
+    pass
 
 
 def is_protected(path: Path, folders: Iterable[Path]) -> bool:
@@ -42,12 +46,14 @@ class PathRule:
         try:
             anchored = [
                 (base, pattern)
-                for text in (_readings(written) if restricts else expand_braces(written))
+                for text in (_readings(written, places) if restricts else expand_braces(written))
                 for bases, pattern in [_anchor(text, placed.anchor, places, restricts=restricts)]
                 for base in bases
             ]
             anchored += [_through_links(*each) for each in anchored if restricts]
             self._patterns = {each: self._compile(*each) for each in anchored}
+        except _UnknownVariableError as error:
+            raise UsageError(f"The rule {placed} would protect nothing: write out ${error}.") from None
         except (ValueError, re.error):
             raise UsageError(f"The rule {placed} is not a valid path pattern.") from None
 
@@ -87,11 +93,27 @@ class PathRule:
             yield from (Path(folder, name) for name in files if self.covers(f"{folder}/{name}"))
 
 
-def _readings(text: str) -> list[str]:
+def _readings(text: str, places: Places) -> list[str]:
     """What a restriction could mean, given the habits that people bring from shells and from Bash rules."""
     text = re.sub(r"\\(?=[\w.]|\*\*)", "/", text)
-    text = re.sub(r"^\$\{?HOME\}?/", "~/", re.sub(r":\*$", "*", text.strip("'\" ")))
-    return [each for each in expand_braces(text) if each]
+    words = text.split()
+    is_list = all(re.search(r"\*|\.\w+$|/$", word) for word in words)
+    plain = (re.sub(r":\*$", "*", each.strip("'\" ")) for each in (text, *(words if is_list else ())))
+    patterns = (pattern for each in plain for pattern in expand_braces(_without_variable(each, places)))
+    return list(dict.fromkeys(each for pattern in patterns for each in either_way(pattern) if each))
+
+
+def _without_variable(text: str, places: Places) -> str:
+    if not (variable := re.match(r"\$\{?([A-Z_]+)\}?[\"']?(?=/)", text)):
+        return text
+    folders = {"HOME": places.home, "PWD": places.cwd, "CLAUDE_PROJECT_DIR": places.root}
+    if variable[1] not in folders:
+        raise _UnknownVariableError(variable[1])
+    return f"/{_literally(str(folders[variable[1]]))}{text[variable.end() :]}"
+
+
+def _literally(name: str) -> str:
+    return re.sub(r"[*?\[\\]", r"\\\g<0>", name)
 
 
 def _split_fixed(base: Path, pattern: str) -> tuple[Path, str]:
@@ -107,7 +129,7 @@ def _through_links(base: Path, pattern: str) -> tuple[Path, str]:
     real = Path(os.path.realpath(start))
     if real == start or start == base:
         return base, pattern
-    return real.parent, "/" + re.sub(r"[*?\[\\]", r"\\\g<0>", real.name) + rest
+    return real.parent, f"/{_literally(real.name)}{rest}"
 
 
 def _anchor(text: str, anchor: Path, places: Places, *, restricts: bool) -> tuple[Sequence[Path], str]:

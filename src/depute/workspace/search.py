@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from depute.core.errors import ToolError
-from depute.core.globs import expand_braces
+from depute.core.globs import either_way, expand_braces
 from depute.core.places import Places
 from depute.core.workspace import Hit, Hits, Search
 
@@ -41,7 +41,8 @@ class Searcher:
     async def search(self, search: Search) -> Hits:
         program, folder, target = await asyncio.to_thread(self._locate, search.path)
         environ = {name: self._environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in self._environ}
-        output, complete = await _run([*program, *_options(search), "--", target], folder, environ)
+        options = _options(search, self._places.show(folder))
+        output, complete = await _run([*program, *options, "--", target], folder, environ)
         found = await asyncio.to_thread(self._collect, output, folder, search)
         if output and target != "." and b"\0" not in output:
             raise ToolError(f"{search.path} is a binary file, and it matches.")
@@ -72,10 +73,18 @@ class Searcher:
         return hits
 
 
-def _options(search: Search) -> list[str]:
+def _readings(glob: str, folder: str) -> Iterator[str]:
+    """Models write a glob from the folder that is searched, and as often from the working folder."""
+    negation, pattern = glob[: glob.startswith("!")], glob.removeprefix("!")
+    inner = [pattern.removeprefix(folder)] if pattern.startswith(f"{folder}/") else []
+    for each in (pattern, *inner):
+        yield from (negation + way for choice in expand_braces(each) for way in either_way(choice))
+
+
+def _options(search: Search, folder: str) -> list[str]:
     options = ["--no-config", "--no-messages", "--null", "--hidden", *_MODE_OPTIONS[search.mode]]
     try:
-        options += [f"--glob={each}" for glob in (*search.globs, "!.git") for each in expand_braces(glob)]
+        options += [f"--glob={each}" for glob in (*search.globs, "!.git") for each in _readings(glob, folder)]
     except ValueError as error:
         raise ToolError(f"{error}.") from None
     wanted = {
