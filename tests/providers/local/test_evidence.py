@@ -34,6 +34,8 @@ FILES = {
         "        if self.paid:\n"
         "            send_parcel(self.box)\n"
     ),
+    "shop/site.py": "TIMEOUT = 30\ndef login(user): ...\n",
+    "web/package.json": '{\n  "version": "2.1.0"\n}\n',
     "web/cart.ts": "export const maxCartItems: number = 12;\n",
 }
 
@@ -71,6 +73,9 @@ def look_up(project):
         ("What is the limit on retries?", "shop/post.py:1", "MAX_RETRIES = 4"),
         ("How many items fit in a cart?", "web/cart.ts:1", "= 12"),
         ("Which function hands boxes to a courier?", "shop/post.py:6", "function `send_parcel`"),
+        ("What is the default request timeout?", "shop/site.py:1", "TIMEOUT = 30"),
+        ("Where is the login handled?", "shop/site.py:2", "def login"),
+        ("Where is the version set?", "web/package.json:2", "2.1.0"),
         ("Who calls send_parcel?", "shop/orders.py:157", "in function `ship`"),
     ],
 )
@@ -99,9 +104,11 @@ def test_only_a_plain_look_up_that_found_its_mark_binds_the_answer(look_up, task
         ("Where is the database password configured?", "I did not find it in the source."),
         (
             "Where is the weight of the moon?",
-            "I did not find it in the source. The nearest lines are `shop/post.py:2`.",
+            "I did not find it in the source. The nearest lines are `shop/post.py:2` (MAX_WEIGHT).",
         ),
         ("What is the capital of France?", ""),
+        ("Which line has the typo?\n```\nprnt(1)\n```", ""),
+        ("Translate this line into French: good morning", ""),
     ],
 )
 def test_a_look_up_that_missed_can_only_say_so(look_up, task, admission):

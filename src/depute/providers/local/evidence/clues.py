@@ -69,7 +69,7 @@ class Clues:
     also_wants: Want | None
     """The other half of a question such as "Where is it defined, and who calls it?"."""
     seeks_a_place: bool
-    """The answer can only be somewhere in the source, not general knowledge."""
+    """The answer can only be somewhere in the source, not in general knowledge or in the task itself."""
     is_about_changes: bool
     orders_a_change: bool
 
@@ -82,13 +82,14 @@ class Clues:
         want, also_wants, *_ = *_wants(prose, has_one_subject=bool(names) or len(others) == 1), None, None
         if want == "uses" and not names:  # the one subject is a name that looks like a word
             names, others = others, []
+        is_bare_question = "\n" not in task.strip() and bool(_QUESTION.search(prose))
         return cls(
             files,
             tuple(dict.fromkeys(names))[:_MOST_NAMES],
             tuple(dict.fromkeys(map(words.stem, words.split(" ".join(others)))))[:_MOST_KEYWORDS],
             want,
             also_wants if want == "uses" and " and " in prose else None,
-            want not in (None, "behaviour") and bool(_PLACE.search(prose)),
+            want not in (None, "behaviour") and is_bare_question and bool(_PLACE.search(prose)),
             bool(_CHANGES.search(prose)) and "\n@@ " not in task and (want in (None, "behaviour")),
             bool((order := _ORDER.match(text)) and order["change"] and (files or names)),
         )

@@ -46,10 +46,14 @@ class Ranker:
         ]
 
     def is_on_the_mark(self, line: Line) -> bool:
-        """One word in common with a longer question is likely chance."""
-        return bool(self._clues.names) or self._keywords_in(f"{line.path} {line.text}") >= min(
-            2, len(self._weights)
-        )
+        """One word in common with a longer question is likely chance, unless it is the whole of a name."""
+        name = words.split(line.defines or "")
+        if self._clues.names or (name and not self._unasked(name) and (line.opens_scope or not line.indent)):
+            return True
+        return self._keywords_in(f"{line.path} {line.text}") >= min(2, len(self._weights))
+
+    def _unasked(self, name: list[str]) -> int:
+        return sum(not any(words.mentions([word], each) for each in self._weights) for word in name)
 
     def _keywords_in(self, text: str) -> int:
         return sum(words.mentions(words.split(text), keyword) > 0 for keyword in self._weights)
@@ -75,7 +79,4 @@ class Ranker:
         for keyword, weight in self._weights.items():
             shares = ((name, 1.0), (text, 0.3 if line.defines else 0.7), (around, 0.4))
             score += weight * max(share * words.mentions(where, keyword) for where, share in shares)
-        if self._clues.names:
-            return score
-        unasked = [word for word in name if not any(words.mentions([word], each) for each in self._weights)]
-        return score - 0.4 * len(unasked)
+        return score if self._clues.names else score - 0.4 * self._unasked(name)

@@ -22,13 +22,14 @@ _OUTLINE_PAGES = 4
 _LINES_OF_A_VALUE = 6
 _LINES_OF_A_BODY = 30
 _NOT_PROSE = "!*.{md,rst,txt,json,lock,svg,html}"
+_SETTINGS_FILES = "*.{json,yaml,yml} !*lock*"
 
 
 def search(clues: Clues, *, may_read: bool) -> Plan[Findings]:
     if clues.names:
         found = yield from _lines_naming(clues)
     else:
-        found = yield from _grep(_keyword_patterns(clues.keywords), ignore_case=True)
+        found = yield from _lines_about(clues)
     names = " or ".join(clues.names)
     if found == [] and names and clues.want:
         return Findings(
@@ -59,7 +60,8 @@ def search(clues: Clues, *, may_read: bool) -> Plan[Findings]:
 
 def _miss(nearest: list[Line]) -> Findings:
     """Left to answer freely, a small model would make up a likely file, and what is in it."""
-    places = ", ".join(f"`{line.place}`" for line in nearest)
+    # Only names are quoted: the reply is searched for calls, so a file's own text must stay out of it.
+    places = ", ".join(f"`{line.place}`" + (f" ({line.defines})" if line.defines else "") for line in nearest)
     admission = "I did not find it in the source." + (f" The nearest lines are {places}." if places else "")
     return Findings("A search of the source found nothing that fits the question.", admission=admission)
 
@@ -72,6 +74,14 @@ def _lines_naming(clues: Clues) -> Plan[list[Line] | None]:
     found = yield from _grep(rf"\b{name}{end}" for name in clues.names for end in (r"\(", r"\b"))
     if found and clues.want == "uses":
         return [line for line in found if not line.is_comment and line.defines not in clues.names]
+    return found
+
+
+def _lines_about(clues: Clues) -> Plan[list[Line] | None]:
+    found = yield from _grep(_keyword_patterns(clues.keywords), ignore_case=True)
+    if found == [] and clues.seeks_a_place:
+        key = rf'^\s*"?[\w-]*{_any_of(clues.keywords)}[\w-]*"?\s*:'
+        return (yield from _grep([key], ignore_case=True, files=_SETTINGS_FILES))
     return found
 
 
@@ -90,9 +100,11 @@ def _any_of(keywords: Iterable[str]) -> str:
     return f"(?:{'|'.join(spelling for keyword in keywords for spelling in words.spellings(keyword))})"
 
 
-def _grep(patterns: Iterable[str], *, ignore_case: bool = False) -> Plan[list[Line] | None]:
+def _grep(
+    patterns: Iterable[str], *, ignore_case: bool = False, files: str = _NOT_PROSE
+) -> Plan[list[Line] | None]:
     """None if no search could be made, which is not the same as finding nothing."""
-    options = {"output_mode": "content", "glob": _NOT_PROSE, "-i": ignore_case}
+    options = {"output_mode": "content", "glob": files, "-i": ignore_case}
     results = yield [Step("Grep", {"pattern": pattern, **options}) for pattern in patterns]
     if not (outputs := [result.content for result in results if not result.is_error]):
         return None
