@@ -106,6 +106,10 @@ def test_only_a_plain_look_up_that_found_its_mark_binds_the_answer(look_up, task
             "Where is the weight of the moon?",
             "I did not find it in the source. The nearest lines are `shop/post.py:2` (MAX_WEIGHT).",
         ),
+        (
+            "Where is the timeout of the Redis pool?",
+            "I did not find it in the source. The nearest lines are `shop/site.py:1` (TIMEOUT).",
+        ),
         ("What is the capital of France?", ""),
         ("Which line has the typo?\n```\nprnt(1)\n```", ""),
         ("Translate this line into French: good morning", ""),

@@ -46,11 +46,17 @@ class Ranker:
         ]
 
     def is_on_the_mark(self, line: Line) -> bool:
-        """One word in common with a longer question is likely chance, unless it is the whole of a name."""
-        name = words.split(line.defines or "")
-        if self._clues.names or (name and not self._unasked(name) and (line.opens_scope or not line.indent)):
+        """One word in common with a longer question is likely chance."""
+        if self._clues.names or self._is_named_for_the_question(line):
             return True
         return self._keywords_in(f"{line.path} {line.text}") >= min(2, len(self._weights))
+
+    def _is_named_for_the_question(self, line: Line) -> bool:
+        """As `TIMEOUT` is for "the default request timeout": it says nothing else, and lacks one word."""
+        name = words.split(line.defines or "")
+        lacking = [each for each in self._weights if each != "default" and not words.mentions(name, each)]
+        is_local = line.indent > 0 and not line.opens_scope
+        return bool(name) and not is_local and not self._unasked(name) and len(lacking) <= 1
 
     def _unasked(self, name: list[str]) -> int:
         return sum(not any(words.mentions([word], each) for each in self._weights) for word in name)
