@@ -1,6 +1,7 @@
 """Path patterns."""
 
 import re
+from collections.abc import Iterator
 
 MAX_EXPANSIONS = 256
 
@@ -22,6 +23,9 @@ def expand_braces(pattern: str) -> list[str]:
     return done[::-1]
 
 
-def either_way(pattern: str) -> list[str]:
-    """`[id]` can be a class of characters, or a name as web frameworks write it."""
-    return [pattern, pattern.replace("[", "\\[")] if "[" in pattern and "\\" not in pattern else [pattern]
+def expand_widely(pattern: str) -> Iterator[str]:
+    """Like `expand_braces`, and takes `[id]` both as a class and as a name that web frameworks write."""
+    for each in expand_braces(pattern):
+        yield each
+        if "[" in each and "\\" not in each:
+            yield each.replace("[", "\\[")

@@ -9,6 +9,10 @@ from msgspec import Struct
 from depute.core.events import Effects
 from depute.core.messages import ToolSpec
 
+# The whole result of a Grep, and of a Glob, that found nothing.
+NO_MATCHES = "No matches."
+NO_FILES = "No files."
+
 
 class Reads(Struct, frozen=True):
     path: str

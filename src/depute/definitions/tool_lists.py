@@ -40,7 +40,7 @@ def _has_prose(text: str) -> bool:
     """Whether one entry has a tool's name beside a word that is not one, even misspelt."""
     for entry in _BETWEEN_ENTRIES.split(BULLET.sub("", _outside_parentheses(text))):
         words = set(split_rules(entry)) - _CONJUNCTIONS
-        if len({with_nearest_tool(parse_rule(word)).is_known for word in words}) > 1:
+        if len(words) > 1 and len({with_nearest_tool(parse_rule(word)).is_known for word in words}) > 1:
             return True
     return False
 

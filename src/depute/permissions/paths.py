@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depute.core.errors import UsageError
-from depute.core.globs import either_way, expand_braces
+from depute.core.globs import expand_braces, expand_widely
 from depute.core.places import Places
 from depute.core.rules import PlacedRule
 
@@ -99,8 +99,8 @@ def _readings(text: str, places: Places) -> list[str]:
     words = text.split()
     is_list = all(re.search(r"\*|\.\w+$|/$", word) for word in words)
     plain = (re.sub(r":\*$", "*", each.strip("'\" ")) for each in (text, *(words if is_list else ())))
-    patterns = (pattern for each in plain for pattern in expand_braces(_without_variable(each, places)))
-    return list(dict.fromkeys(each for pattern in patterns for each in either_way(pattern) if each))
+    patterns = (pattern for each in plain for pattern in expand_widely(_without_variable(each, places)))
+    return list(dict.fromkeys(filter(None, patterns)))
 
 
 def _without_variable(text: str, places: Places) -> str:

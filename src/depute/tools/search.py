@@ -8,7 +8,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from depute.core.text import byte_size
-from depute.core.tools import Action, Allowance, Output, Reads
+from depute.core.tools import NO_FILES, NO_MATCHES, Action, Allowance, Output, Reads
 from depute.core.workspace import Hit, Search, Workspace
 from depute.tools.files import ROOM_FOR_NOTES
 from depute.tools.parameters import Argument, BuiltIn, Natural, NonEmpty
@@ -76,7 +76,7 @@ class Grep(BuiltIn):
                 lines.append(
                     f"[{left} more. Narrow the search, or go on at offset {self.offset + len(lines)}.]"
                 )
-            return Output("\n".join(lines if hits.complete else [*lines, _UNFINISHED]) or "No matches.")
+            return Output("\n".join(lines if hits.complete else [*lines, _UNFINISHED]) or NO_MATCHES)
 
         where = "" if search.path == "." else f" in {search.path}"
         return Action(Reads(search.path), self.pattern + where, run)
@@ -105,7 +105,7 @@ class Glob(BuiltIn):
             lines = _fitting((hit.path for hit in hits.found[:GLOB_LIMIT]), allowance.output_limit)
             if left := len(hits.found) - len(lines):
                 lines.append(f"[{left} more. Narrow the pattern.]")
-            return Output("\n".join(lines if hits.complete else [*lines, _UNFINISHED]) or "No files.")
+            return Output("\n".join(lines if hits.complete else [*lines, _UNFINISHED]) or NO_FILES)
 
         return Action(Reads(folder), self.pattern, run)
 

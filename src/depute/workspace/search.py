@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from depute.core.errors import ToolError
-from depute.core.globs import either_way, expand_braces
+from depute.core.globs import expand_widely
 from depute.core.places import Places
 from depute.core.workspace import Hit, Hits, Search
 
@@ -77,8 +77,7 @@ def _readings(glob: str, folder: str) -> Iterator[str]:
     """Models write a glob from the folder that is searched, and as often from the working folder."""
     negation, pattern = glob[: glob.startswith("!")], glob.removeprefix("!")
     inner = [pattern.removeprefix(folder)] if pattern.startswith(f"{folder}/") else []
-    for each in (pattern, *inner):
-        yield from (negation + way for choice in expand_braces(each) for way in either_way(choice))
+    return (negation + way for each in (pattern, *inner) for way in expand_widely(each))
 
 
 def _options(search: Search, folder: str) -> list[str]:

@@ -29,7 +29,7 @@ def reply_grammar(
     must_call: bool = False,
 ) -> str:
     """Allows calls of `tools`, or an answer: fitting JSON, else `admission`, lines on `places`, or text."""
-    answer = json.dumps(admission) if admission and output_schema is None else _answer(output_schema, places)
+    answer = _answer(output_schema, admission, places)
     if not tools:
         rules = [f"start: {answer}"]
     elif must_call:
@@ -42,9 +42,11 @@ def reply_grammar(
     return "\n".join(["%llguidance {}", *rules])
 
 
-def _answer(output_schema: dict[str, Any] | None, places: Sequence[str]) -> str:
+def _answer(output_schema: dict[str, Any] | None, admission: str, places: Sequence[str]) -> str:
     if output_schema is not None:
         return _json(output_schema)
+    if admission:
+        return json.dumps(admission)
     if not places:
         return f"/{_ANY_TEXT}/"
     # Given room, a small model makes up paths, and the code that it supposes is there.

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 
 from depute.core.messages import Message, Text, ToolCall, ToolResult
 from depute.core.text import estimate_tokens
+from depute.core.tools import NO_FILES, NO_MATCHES
 from depute.providers.local.evidence.clues import Clues
 from depute.providers.local.evidence.plan import investigate
 from depute.providers.local.evidence.steps import Findings
 from depute.providers.local.toolbox import LOOKING_TOOLS
 
 _CALLS_TO_INSIST_ON = 3
-_EMPTY_RESULTS = ("No matches.", "No files.")
+_EMPTY_RESULTS = (NO_MATCHES, NO_FILES)
 
 
 @dataclass(frozen=True)
