@@ -157,3 +157,10 @@ def test_a_denial_holds_however_it_is_written(project, pattern):
 def test_a_denial_under_an_unknown_variable_stops_the_run():
     with pytest.raises(UsageError, match=r"would protect nothing: write out \$VAULT"):
         lines("Grep", {"disallowed_tools": ["Read($VAULT/**)"]}, pattern="secret")
+
+
+@pytest.mark.parametrize("pattern", ["~/", "/", "//", "$HOME/"])
+def test_a_denial_of_the_folder_that_a_pattern_starts_from_covers_all_of_it(home, pattern):
+    path = write(home / "notes/a.txt", "secret")
+    options = {"disallowed_tools": [f"Read({pattern})"], "add_dirs": [home / "notes"]}
+    assert "secret" not in lines("Grep", options, pattern="secret", path=str(path), output_mode="content")[0]

@@ -149,4 +149,5 @@ def _anchor(text: str, anchor: Path, places: Places, *, restricts: bool) -> tupl
         bases, pattern = [places.root, *places.extra_dirs], f"**/{text}"
     else:
         bases, pattern = nearby, f"/{text}" if "/" in text.rstrip("/") else text
-    return list(dict.fromkeys(bases)), pattern
+    # To gitignore, a lone slash matches nothing.
+    return list(dict.fromkeys(bases)), "/**" if restricts and pattern == "/" else pattern
