@@ -26,9 +26,10 @@ Cause = Literal[
 ]
 
 
-class Citation(Struct, frozen=True):
+class Citation(Struct, frozen=True, omit_defaults=True):
     ref: str
     verdict: Literal["verified", "unverified"]
+    kind: Literal["line", "quote"] = "line"
 
 
 class CommandRecord(Struct, frozen=True):
