@@ -1,10 +1,13 @@
 """Every agent that a folder can see, and which of them each name means."""
 
 import os
+import threading
+import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.errors import UsageError, did_you_mean
@@ -12,8 +15,12 @@ from depute.core.places import Places
 from depute.core.rules import fold
 from depute.definitions.definition import Definition, Problem, Scope
 from depute.definitions.loading import load_file, load_flag
+from depute.definitions.search import Index
 
 _CATALOG = Path(__file__).parent.parent / "catalog" / "agents"
+_SECOND_NS = 1_000_000_000
+
+_Stamp = tuple[int, int, int, int]
 
 
 class Roster:
@@ -24,6 +31,9 @@ class Roster:
         for level in levels:
             for definition in sorted(level, key=lambda each: each.agent is None):
                 self._admit(definition)
+        self.active = [each.agent for each in self.definitions if each.agent and not each.shadowed_by]
+        """The usable agents, from the highest precedence to the lowest."""
+        self.index = Index(self.active)
 
     def _admit(self, definition: Definition) -> None:
         # A rejected file keeps its name: the agent beneath it may have wider access than its author wanted.
@@ -61,58 +71,136 @@ class Roster:
         return [each for each in self.definitions if each.shadowed_by and each.name == definition.name]
 
 
+class _Parsed(Struct, frozen=True):
+    stamp: _Stamp | None
+    """None when the file must be read again."""
+    definition: Definition | None
+    """None for a README."""
+
+
+class Library:
+    """The agent folders, kept in view as their files change. Threads may share one."""
+
+    def __init__(
+        self, places: Places, flag: str | None = None, sources: Collection[str] = ("user", "project")
+    ) -> None:
+        """Reads nothing yet. Managed, `--agents` and built-in agents are there whatever `sources` says."""
+        self._places = places
+        self._flag = flag
+        self._sources = sources
+        self._lock = threading.Lock()
+        self._from_flag: list[Definition] | None = None
+        self._parsed: dict[tuple[Path, Scope], dict[str, _Parsed]] = {}
+        self._levels: list[list[Definition]] = []
+        self._roster = Roster([])
+
+    def scan(self) -> Roster:
+        """The agents as they are now: the same object as last time, if none has changed. Blocks."""
+        with self._lock:
+            if self._from_flag is None:  # Only once, since it may be a pipe.
+                self._from_flag = load_flag(self._flag, self._places.cwd) if self._flag else []
+            levels = [
+                self._load_tree(self._places.managed / ".claude" / "agents", "managed"),
+                self._from_flag,
+                *(self._load_tree(folder, "project") for folder in self._project_folders()),
+                self._load_tree(self._places.claude / "agents", "user") if "user" in self._sources else [],
+                self._load_tree(_CATALOG, "built-in"),
+            ]
+            if levels != self._levels:
+                self._roster = Roster(levels)
+            self._levels = levels
+            return self._roster
+
+    def _project_folders(self) -> list[Path]:
+        if "project" not in self._sources:
+            return []
+        roots = dict.fromkeys((*self._places.project_dirs, *self._places.extra_dirs))
+        folders = (root / ".claude" for root in roots)
+        # Working in the home folder must not turn the user's own agents into an untrusted project's.
+        return [each / "agents" for each in folders if Path(os.path.realpath(each)) != self._places.claude]
+
+    def _load_tree(self, folder: Path, scope: Scope) -> list[Definition]:
+        before = self._parsed.get((folder, scope), {})
+        after: dict[str, _Parsed] = {}
+        for found in _markdown_files(str(folder), set()):
+            if isinstance(found, OSError):
+                after[found.filename] = _Parsed(None, _unreadable_folder(found, scope))
+                continue
+            stamp, known = _stamp(found), before.get(found)
+            if known and stamp and known.stamp == stamp:
+                after[found] = known
+            else:
+                after[found] = _parse(Path(found), scope, stamp)
+        self._parsed[folder, scope] = after
+        return [each.definition for each in after.values() if each.definition]
+
+
 def discover(places: Places, flag: str | None = None) -> Roster:
-    user_folder = places.claude / "agents"
-    project_folders = [each / ".claude" / "agents" for each in (*places.project_dirs, *places.extra_dirs)]
-    # Working in the home folder must not turn the user's own agents into an untrusted project's.
-    project_folders = [
-        each for each in dict.fromkeys(project_folders) if each.parent.resolve() != places.claude
-    ]
-    return Roster(
-        [
-            _load_tree(places.managed / ".claude" / "agents", "managed"),
-            load_flag(flag, places.cwd) if flag else [],
-            *(_load_tree(folder, "project") for folder in project_folders),
-            _load_tree(user_folder, "user"),
-            _load_tree(_CATALOG, "built-in"),
-        ]
-    )
+    return Library(places, flag).scan()
 
 
-def _load_tree(folder: Path, scope: Scope) -> list[Definition]:
-    loaded = []
-    for found in _markdown_files(folder, set()):
-        if isinstance(found, Path):
-            definition = load_file(found, scope)
-            if not (found.stem.lower() == "readme" and _is_plain_markdown(definition)):
-                loaded.append(definition)
-        else:
-            path = Path(found.filename)
-            problem = Problem("unreadable", "error", 1, f"The folder cannot be read: {found.strerror}.")
-            loaded.append(Definition(name=path.name, agent=None, scope=scope, path=path, problems=(problem,)))
-    return loaded
-
-
-def _markdown_files(folder: Path, visited: set[Path]) -> Iterator[Path | OSError]:
-    """Shallow files first, then by name, so that a clash of names always ends the same way."""
+def _stamp(path: str) -> _Stamp | None:
+    """What any later edit of the file will change, or None where that cannot be promised."""
+    now = time.time_ns()
     try:
-        if (real := Path(os.path.realpath(folder))) in visited:
+        status = os.stat(path)
+    except OSError:
+        return None
+    modified, changed = status.st_mtime_ns, status.st_ctime_ns
+    # A second edit within one tick of the disk's clock gets the same times. Coarse disks tick every 2 s.
+    tick = _SECOND_NS // 20 if changed % _SECOND_NS else 3 * _SECOND_NS
+    if abs(now - modified) < tick or abs(now - changed) < tick:
+        return None
+    return status.st_ino, status.st_size, modified, changed
+
+
+def _parse(path: Path, scope: Scope, stamp: _Stamp | None) -> _Parsed:
+    definition = load_file(path, scope)
+    if path.stem.lower() == "readme" and _is_plain_markdown(definition):
+        return _Parsed(stamp, None)
+    # A failure to read, as when descriptors run out, can pass without the file changing.
+    may_pass = any(problem.rule == "unreadable" for problem in definition.problems)
+    return _Parsed(None if may_pass else stamp, definition)
+
+
+def _unreadable_folder(error: OSError, scope: Scope) -> Definition:
+    path = Path(error.filename)
+    problem = Problem("unreadable", "error", 1, f"The folder cannot be read: {error.strerror}.")
+    return Definition(name=path.name, agent=None, scope=scope, path=path, problems=(problem,))
+
+
+def _markdown_files(folder: str, visited: set[tuple[int, int]]) -> Iterator[str | OSError]:
+    """Shallow files first, then by name, so that a clash of names always ends the same way.
+
+    Paths are strings here: making a `Path` of each would cost more than the rest of a scan.
+    """
+    try:
+        status = os.stat(folder)
+        if (identity := (status.st_dev, status.st_ino)) in visited:
             return
-        visited.add(real)
+        visited.add(identity)
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except (FileNotFoundError, NotADirectoryError):
         return
     except OSError as error:
         yield error
         return
-    folders = [entry for entry in entries if os.path.isdir(entry)]
+    subfolders = []
     for entry in entries:
+        if _is_folder(entry):
+            subfolders.append(entry.path)
         # macOS leaves a `._name.md` beside each file that it copies to a foreign disk.
-        is_markdown = entry.name.lower().endswith((".md", ".markdown")) and not entry.name.startswith("._")
-        if is_markdown and entry not in folders:
-            yield Path(entry.path)
-    for entry in folders:
-        yield from _markdown_files(Path(entry.path), visited)
+        elif entry.name.lower().endswith((".md", ".markdown")) and not entry.name.startswith("._"):
+            yield entry.path
+    for subfolder in subfolders:
+        yield from _markdown_files(subfolder, visited)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A loop of links, which `load_file` will report.
+        return False
 
 
 def _is_plain_markdown(definition: Definition) -> bool:
