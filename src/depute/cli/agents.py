@@ -9,7 +9,7 @@ from depute.cli import options
 
 @click.group()
 def agents() -> None:
-    """List agents, and show what one would get."""
+    """List and search agents, and show what one would get."""
 
 
 @agents.command("list")
@@ -26,6 +26,23 @@ def list_agents(everything: bool, as_json: bool, agents: str | None, add_dirs: t
 
     roster = discover(find_places(add_dirs=add_dirs), agents)
     listing.show(roster.definitions, everything=everything, as_json=as_json)
+
+
+@agents.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(min=1), default=10, metavar="N", help="Matches to print (10).")
+@options.as_json
+@options.discovery
+def search(
+    query: tuple[str, ...], limit: int, as_json: bool, agents: str | None, add_dirs: tuple[str, ...]
+) -> None:
+    """List the agents that best match QUERY: a name, keywords or a task."""
+    from depute.cli import listing
+    from depute.definitions.roster import discover
+    from depute.runtime.places import find_places
+
+    roster = discover(find_places(add_dirs=add_dirs), agents)
+    listing.show_matches(roster, " ".join(query), limit=limit, as_json=as_json)
 
 
 @agents.command()

@@ -1,4 +1,4 @@
-"""The output of `depute agents list`."""
+"""The output of `depute agents list` and `depute agents search`."""
 
 import shutil
 from collections import Counter
@@ -9,6 +9,7 @@ from depute.cli.terminal import one_line, say, say_json, warn
 from depute.core.rules import parse_rule
 from depute.core.text import well_formed
 from depute.definitions.definition import Definition
+from depute.definitions.roster import Roster
 
 _MAX_NAME_COLUMN = 32
 
@@ -23,6 +24,14 @@ def show(definitions: list[Definition], *, everything: bool, as_json: bool) -> N
     if counts and not everything:
         left_out = " and ".join(f"{count} {state}" for state, count in counts.items())
         warn(f"Not listed: {left_out}. `depute agents list --all` says why.")
+
+
+def show_matches(roster: Roster, query: str, *, limit: int, as_json: bool) -> None:
+    matches = [roster.find(each.name) for each in roster.index.search(query, limit)]
+    if matches or as_json:
+        show(matches, everything=False, as_json=as_json)
+    if not matches:
+        warn(f"No agent matches {one_line(query, 80)!r}. `depute agents list` shows them all.")
 
 
 def _as_json(definition: Definition) -> dict[str, Any]:

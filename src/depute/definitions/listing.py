@@ -26,13 +26,14 @@ class Listing(Struct, frozen=True):
 def list_within(roster: Roster, offered: Callable[[str], bool], task: str, tokens: int) -> Listing:
     """Every offered agent, whatever the task, or where they cannot all fit, those that best suit it."""
     agents = [each for each in roster.active if offered(each.name)]
-    shown = _first_that_fit(agents, tokens)
+    shown = _first_that_fit(agents, tokens, _BRIEF_BYTES)
     if len(shown) < len(agents):
         by_name = {each.name: each for each in agents}
         kept = [by_name[name] for name in _ALWAYS_LISTED if name in by_name]
         matches = [each for each in roster.index.search(task, len(roster.active)) if each.name in by_name]
         ranked = {each.name: each for each in (*kept, *matches, *agents)}
-        shown = max(_first_that_fit(ranked.values(), tokens), kept, key=len)
+        # In the smallest budgets, those that are always listed give up their descriptions instead.
+        shown = max(_first_that_fit(ranked.values(), tokens, _BRIEF_BYTES), kept, key=len)
     lines = _lines(shown, tokens)
     return Listing("\n".join(lines), left_out=len(agents) - len(lines))
 
@@ -54,7 +55,7 @@ def _lines(agents: Sequence[Agent], tokens: int) -> list[str]:
     return [each.line(cap) for each in entries]
 
 
-def _first_that_fit(agents: Iterable[Agent], tokens: int, cap: int = _BRIEF_BYTES) -> list[Agent]:
+def _first_that_fit(agents: Iterable[Agent], tokens: int, cap: int) -> list[Agent]:
     room = tokens * BYTES_PER_TOKEN + 1  # The last line needs no newline.
     fitting = []
     for agent in agents:

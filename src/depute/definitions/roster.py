@@ -19,8 +19,12 @@ from depute.definitions.search import Index
 
 _CATALOG = Path(__file__).parent.parent / "catalog" / "agents"
 _SECOND_NS = 1_000_000_000
+# File times advance in ticks of up to 10 ms, or of 2 s on disks that store whole seconds. These add a margin.
+_FINE_TICK_NS = _SECOND_NS // 20
+_COARSE_TICK_NS = 3 * _SECOND_NS
 
 _Stamp = tuple[int, int, int, int]
+"""A file's inode, size, and times of modification and change."""
 
 
 class Roster:
@@ -93,23 +97,31 @@ class Library:
         self._parsed: dict[tuple[Path, Scope], dict[str, _Parsed]] = {}
         self._levels: list[list[Definition]] = []
         self._roster = Roster([])
+        self._walked_at = 0
 
     def scan(self) -> Roster:
         """The agents as they are now: the same object as last time, if none has changed. Blocks."""
+        asked_at = time.monotonic_ns()
         with self._lock:
-            if self._from_flag is None:  # Only once, since it may be a pipe.
-                self._from_flag = load_flag(self._flag, self._places.cwd) if self._flag else []
-            levels = [
-                self._load_tree(self._places.managed / ".claude" / "agents", "managed"),
-                self._from_flag,
-                *(self._load_tree(folder, "project") for folder in self._project_folders()),
-                self._load_tree(self._places.claude / "agents", "user") if "user" in self._sources else [],
-                self._load_tree(_CATALOG, "built-in"),
-            ]
-            if levels != self._levels:
-                self._roster = Roster(levels)
-            self._levels = levels
+            # Callers that queued here share one walk, provided that it began after they asked.
+            if self._walked_at <= asked_at:
+                began_at = time.monotonic_ns()
+                levels = self._load_levels()
+                if levels != self._levels:
+                    self._roster = Roster(levels)
+                self._levels, self._walked_at = levels, began_at
             return self._roster
+
+    def _load_levels(self) -> list[list[Definition]]:
+        if self._from_flag is None:  # Only once, since it may be a pipe.
+            self._from_flag = load_flag(self._flag, self._places.cwd) if self._flag else []
+        return [
+            self._load_tree(self._places.managed / ".claude" / "agents", "managed"),
+            self._from_flag,
+            *(self._load_tree(folder, "project") for folder in self._project_folders()),
+            self._load_tree(self._places.claude / "agents", "user") if "user" in self._sources else [],
+            self._load_tree(_CATALOG, "built-in"),
+        ]
 
     def _project_folders(self) -> list[Path]:
         if "project" not in self._sources:
@@ -147,8 +159,8 @@ def _stamp(path: str) -> _Stamp | None:
     except OSError:
         return None
     modified, changed = status.st_mtime_ns, status.st_ctime_ns
-    # A second edit within one tick of the disk's clock gets the same times. Coarse disks tick every 2 s.
-    tick = _SECOND_NS // 20 if changed % _SECOND_NS else 3 * _SECOND_NS
+    # A second edit within one tick of the disk's clock would get the same times.
+    tick = _FINE_TICK_NS if changed % _SECOND_NS else _COARSE_TICK_NS
     if abs(now - modified) < tick or abs(now - changed) < tick:
         return None
     return status.st_ino, status.st_size, modified, changed
@@ -169,16 +181,15 @@ def _unreadable_folder(error: OSError, scope: Scope) -> Definition:
     return Definition(name=path.name, agent=None, scope=scope, path=path, problems=(problem,))
 
 
-def _markdown_files(folder: str, visited: set[tuple[int, int]]) -> Iterator[str | OSError]:
+def _markdown_files(folder: str, visited: set[str]) -> Iterator[str | OSError]:
     """Shallow files first, then by name, so that a clash of names always ends the same way.
 
     Paths are strings here: making a `Path` of each would cost more than the rest of a scan.
     """
     try:
-        status = os.stat(folder)
-        if (identity := (status.st_dev, status.st_ino)) in visited:
+        if (real := os.path.realpath(folder)) in visited:
             return
-        visited.add(identity)
+        visited.add(real)
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except (FileNotFoundError, NotADirectoryError):
         return
