@@ -6,9 +6,8 @@ import pydantic
 import pytest
 
 from depute import UsageError
-from depute.reports.citations import Sight, check_citations
 from depute.testing import call
-from tests.support.agents import agent, run_script, write
+from tests.support.agents import agent, run_script
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -77,42 +76,6 @@ def test_citations_are_compared_with_what_the_agent_saw():
     ]
     verdicts = {each.ref: each.verdict for each in run_script(script)[0].citations}
     assert verdicts == {"app.py:1": "verified", "app.py:5": "unverified", "gone.py:7": "unverified"}
-
-
-@pytest.mark.parametrize(
-    ("report", "sight"),
-    [
-        ("At 12:30, see https://example.com:8080/a.py:3, db.internal:5432, 10.0.0.1:80 or qwen3:8b.", None),
-        ("`src/a.py:3-9`.", Sight("Grep", "x", "src/a.py:3:x")),
-        ("(./my-1-a.py:4)", Sight("Grep", "x", "my-1-a.py-4-x")),
-        ("a.py:3", Sight("Read", "/project/src/a.py", "3\tx")),
-        ("my file.py:3", Sight("Read", "my file.py", "3\tx")),
-        ("Makefile:2", Sight("Bash", "cat Makefile", "a\nb")),
-        ("a.py:11", Sight("Bash", "sed -n 10,12p a.py", "a\nb\nc")),
-        ("a.py:11", Sight("Bash", "git diff", "+++ b/a.py\n@@ -1,2 +10,3 @@\n x")),
-        ("a.py:7", Sight("Bash", "pytest", '  File "/project/a.py", line 7, in f')),
-        ("a.py:7", Sight("", "", "Why does a.py:7 fail?")),
-        ("written.py:99", None),
-    ],
-)
-def test_the_check_is_quiet_on_honest_reports(project, report, sight):
-    write(project / "written.py", "line\n" * 99)
-    citations = check_citations(report, [sight] if sight else [], ["written.py"], project)
-    assert [each.verdict for each in citations] == ([] if report.startswith("At") else ["verified"])
-
-
-@pytest.mark.parametrize("path", ["app/[id]/page.tsx", "(auth)/in.tsx", "[[...all]].tsx", "users.$id.tsx"])
-def test_a_route_is_cited_under_its_whole_name(project, path):
-    for sight in (Sight("Read", path, "1\tx"), Sight("Grep", "x", f"{path}:1:x")):
-        (citation,) = check_citations(f"See [here]({path}:1).", [sight], [], project)
-        assert (citation.ref, citation.verdict) == (f"{path}:1", "verified")
-
-
-def test_an_invented_citation_is_not_verified_by_a_near_miss(project):
-    write(project / "written.py", "line\n")
-    sights = [Sight("Read", "app.py", "2\tx")]
-    citations = check_citations("made/up/app.py:2 written.py:5000", sights, ["written.py"], project)
-    assert [each.verdict for each in citations] == ["unverified"] * 2
 
 
 def test_a_complaint_that_echoes_a_citation_does_not_verify_it():

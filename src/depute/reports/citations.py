@@ -1,122 +1,129 @@
-"""Comparing each `path:line` in a report with what the agent saw. That shows a source, not the truth."""
+"""Comparing a report's citations and quotes with what the agent saw. That shows a source, not the truth."""
 
+import json
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from os.path import normpath
+from itertools import accumulate, chain
+from os.path import isfile, normpath
 from pathlib import Path
 
-from msgspec import Struct
-
 from depute.core.receipt import Citation
+from depute.reports.evidence import Evidence
+from depute.reports.places import CITATION, FILE_NAME, PATH, file_name
+from depute.reports.quotes import quotes_in
+from depute.reports.sights import Sight, lines_shown, span_of, text_of
 
-# Web frameworks put routes in names: `app/(auth)/[id]/page.tsx`, `users.$id.tsx`.
-_PATH_PIECE = r"(?:[\w./@~+$-]|\[{1,2}[\w.=-]{1,40}\]{1,2}|\([\w.-]{1,40}\)(?=/))"
-_PATH = rf"(?<![\w./@~+$-])(?P<path>{_PATH_PIECE}{{1,300}}+)"
-_CITATION = re.compile(rf"{_PATH}:(?P<first>\d{{1,9}})(?:[-\u2013](?P<last>\d{{1,9}}))?(?!\w|\.\d)")
-_NAMES_A_FILE = re.compile(r"\.[A-Za-z]\w*$|(^|/)[A-Z]\w*file$|/[A-Za-z][\w-]*$")
-_NAMES_A_HOST = re.compile(r"^[^/]*\.(com|org|net|io|dev|local|internal|test|example)$")
+__all__ = ["Sight", "check_citations"]
+
+# An agent that saw the middle of a function may guess at its ends.
+_RANGE_SLACK = 20
+_PORTS = ("3000", "5000", "8000", "8080", "8443", "8888", "9000")
 _URL = re.compile(r"://\S+")
-
-_SIGHTINGS = (
-    re.compile(rf"{_PATH}:(?P<line>\d{{1,9}})"),
-    re.compile(r'File "(?P<path>[^"\n]+)", line (?P<line>\d{1,9})'),
+_PLANNED = (
+    re.compile(rf"(?i)\b(?:create|new (?:file|module|test))\b(?: (?:a|the|new|file|at|in))*+[\s:*`]++{PATH}"),
+    re.compile(rf"(?i){PATH}[\d:`* -]{{0,20}}\((?:new|to be created)\b"),
 )
-_CONTEXT_LINE = re.compile(r"-(\d{1,9})(?=-)")
-_NUMBERED_LINE = re.compile(r"(?m)^ *(\d{1,9})[\t:-]")
-_DIFF = re.compile(r"(?m)^\+\+\+ (?:b/)?([^\t\n]+)|^@@ -\S+ \+(\d{1,9})(?:,(\d{1,9}))? @@")
-
-
-class Sight(Struct, frozen=True):
-    """Text that an agent was shown, and the call that produced it."""
-
-    tool: str
-    subject: str
-    text: str
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 def check_citations(
     report: str, sights: Iterable[Sight], written: Iterable[str], cwd: Path
 ) -> tuple[Citation, ...]:
-    """Blocks. Any line of a file that the agent wrote counts as seen."""
-    cited = {
-        match[0]: match
-        for match in _CITATION.finditer(_URL.sub(" ", report))
-        if _NAMES_A_FILE.search(match["path"]) and not _NAMES_A_HOST.search(match["path"])
-    }
-    if not cited:
+    """Blocks. Everything in a file that the agent wrote counts as seen."""
+    texts = _json_strings(report) or [report]
+    prose = _URL.sub(" ", "\n".join(texts))
+    cited = {match[0]: match for match in CITATION.finditer(prose) if _may_be_file(match["path"], cwd)}
+    quotes = [quote for text in texts for quote in quotes_in(text)]
+    if not cited and not quotes:
         return ()
-    names = {_file_name(match["path"]) for match in cited.values()}
-    own = ((path, _all_lines(cwd / path)) for path in written if _file_name(path) in names)
-    seen: defaultdict[str, set[range]] = defaultdict(set)
-    for path, lines in chain(own, *map(_lines_in, sights)):
-        seen[path].add(lines)
-    by_name: defaultdict[str, list[str]] = defaultdict(list)
-    for path in seen:
-        by_name[_file_name(path)].append(path)
-
-    def was_seen(path: str, line: int) -> bool:
-        candidates = (seen[each] for each in by_name[_file_name(path)] if _same_file(path, each, cwd))
-        return any(_one(line) in spans or any(line in span for span in spans) for spans in candidates)
-
-    return tuple(
-        Citation(ref, "verified" if was_seen(match["path"], int(match["first"])) else "unverified")
-        for ref, match in cited.items()
-    )
+    shown = [*map(_decoded, dict.fromkeys(sights))]
+    own = {path: text_of(cwd / path) for path in written}
+    evidence = Evidence([*(sight.text for sight in shown), *own.values()])
+    found = [*_check_lines(cited, prose, shown, own, cwd)] if cited else []
+    for quote in quotes:
+        unseen = evidence.unseen(quote)
+        if unseen == []:
+            found.append(Citation(_as_written(quote[0], report), "verified", "quote"))
+        found += (Citation(_as_written(line, report), "unverified", "quote") for line in unseen or ())
+    return tuple(dict.fromkeys(found))
 
 
-def _lines_in(sight: Sight) -> Iterator[tuple[str, range]]:
-    for pattern in _SIGHTINGS:
-        yield from ((match["path"], _one(match["line"])) for match in pattern.finditer(sight.text))
-    yield from _diff_lines(sight.text)
-    if sight.tool in ("Read", "Bash"):
-        yield from _lines_of_named_files(sight)
-    if sight.tool in ("Grep", "Bash"):
-        for line in sight.text.split("\n"):
-            head = line[:300].partition(" ")[0]
-            yield from ((head[: match.start()], _one(match[1])) for match in _CONTEXT_LINE.finditer(head))
+def _check_lines(
+    cited: dict[str, re.Match[str]], prose: str, sights: list[Sight], own: dict[str, str], cwd: Path
+) -> Iterator[Citation]:
+    paths = {match["path"] for match in cited.values()}
+    names = set(map(file_name, paths))
+    seen: defaultdict[str, list[range]] = defaultdict(list)
+    whole_files = ((path, range(1, len(text.splitlines()) + 1)) for path, text in own.items())
+    for path, lines in chain(whole_files, *(lines_shown(sight, names, cwd) for sight in sights)):
+        seen[path].append(lines)
+    known = {path: _Lines(spans) for path, spans in _by_cited_path(paths, seen, cwd).items()}
+    planned = {file_name(match["path"]) for pattern in _PLANNED for match in pattern.finditer(prose)}
+    for ref, match in cited.items():
+        path = match["path"]
+        if known[path].support(span_of(match["first"], match["last"])):
+            yield Citation(ref, "verified")
+        elif file_name(path) not in planned and ("/" in path or match["first"] not in _PORTS):
+            yield Citation(ref, "unverified")
 
 
-def _diff_lines(text: str) -> Iterator[tuple[str, range]]:
-    path = ""
-    for name, first, count in _DIFF.findall(text):
-        path = name or path
-        if first:
-            yield path, range(int(first), int(first) + int(count or 1))
+def _by_cited_path(cited: set[str], seen: dict[str, list[range]], cwd: Path) -> dict[str, list[range]]:
+    """A citation may leave out leading folders. So may a traceback, if the cited file exists."""
+    by_tail: defaultdict[str, list[range]] = defaultdict(list)
+    for path, spans in seen.items():
+        for tail in _tails(normpath(cwd / path)):
+            by_tail[tail] += spans
+    found = {}
+    for path in cited:
+        tail = normpath(cwd / path if path.startswith("../") else path.rpartition(".../")[2])
+        shorter = _tails(tail) if isfile(cwd / path) else []
+        elsewhere = (seen.get(each, []) for each in shorter if not isfile(cwd / each))
+        found[path] = [*chain(by_tail[tail], *elsewhere)]
+    return found
 
 
-def _lines_of_named_files(sight: Sight) -> Iterator[tuple[str, range]]:
-    """Output that shows a file's lines without its name, as Read, `cat` and `sed -n` do."""
-    shown = [_one(number) for number in _NUMBERED_LINE.findall(sight.text)]
-    if sight.tool == "Read":
-        yield from ((sight.subject, lines) for lines in shown)
-        return
-    if not shown and re.search(r"\b(cat|head|sed)\b", sight.subject):
-        span = re.search(r"(\d{1,9}),\d+p", sight.subject)
-        first = int(span[1]) if span else 1
-        shown = [range(first, first + sight.text.count("\n") + 1)]
-    names = filter(_NAMES_A_FILE.search, re.findall(f"{_PATH_PIECE}+", sight.subject)[:50])
-    yield from ((name, lines) for name in names for lines in shown)
+def _tails(path: str) -> list[str]:
+    return [path, *(path[gap.end() :] for gap in re.finditer("[/ ]", path))]
 
 
-def _one(line: str | int) -> range:
-    return range(int(line), int(line) + 1)
+class _Lines:
+    """The lines of one file that were seen."""
+
+    def __init__(self, spans: Iterable[range]) -> None:
+        ordered = sorted((span.start, span.stop) for span in spans if span)
+        self._starts = [start for start, _ in ordered]
+        self._reach = [0, *accumulate((stop for _, stop in ordered), max)]
+
+    def support(self, span: range) -> bool:
+        ends_are_near = (self._any(end - _RANGE_SLACK, end + _RANGE_SLACK) for end in (span[0], span[-1]))
+        return self._any(span[0], span[-1]) and all(ends_are_near)
+
+    def _any(self, first: int, last: int) -> bool:
+        return self._reach[bisect_right(self._starts, last)] > first
 
 
-def _all_lines(path: Path) -> range:
+def _may_be_file(path: str, cwd: Path) -> bool:
+    return bool(FILE_NAME.search(file_name(path))) or isfile(cwd / path)
+
+
+def _json_strings(text: str) -> list[str]:
+    body = text.strip().removeprefix("```json").removesuffix("```")
     try:
-        with path.open("rb") as file:
-            return range(1, sum(1 for _ in file) + 1)
-    except OSError:
-        return range(0)
+        json.loads(body, strict=False)
+    except (ValueError, RecursionError):
+        return []
+    return list(json.loads(f"[{','.join(_JSON_STRING.findall(body))}]", strict=False))
 
 
-def _file_name(path: str) -> str:
-    return re.split("[/ ]", path)[-1]
+def _decoded(sight: Sight) -> Sight:
+    """Functions and subagents may answer in JSON, which escapes the code inside it."""
+    strings = _json_strings(sight.text)
+    return Sight(sight.tool, sight.subject, "\n".join([sight.text, *strings])) if strings else sight
 
 
-def _same_file(cited: str, seen: str, cwd: Path) -> bool:
-    """A citation may leave out leading folders, and loses what precedes a space in a name."""
-    whole, tail = normpath(cwd / seen), normpath(cited)
-    return whole == normpath(cwd / cited) or whole.endswith((f"/{tail}", f" {tail}"))
+def _as_written(code: str, report: str) -> str:
+    """In a JSON report, that is with its escapes."""
+    spellings = (code, json.dumps(code, ensure_ascii=False)[1:-1], json.dumps(code)[1:-1])
+    return code if code == spellings[-1] else next((each for each in spellings if each in report), code)
