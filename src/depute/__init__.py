@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from depute.core.errors import DeputeError, ToolError, UsageError
     from depute.core.receipt import Report
     from depute.core.tools import Approval
-    from depute.journal import read_journal
+    from depute.journal.file import read_journal
     from depute.runtime.api import Runtime, run
     from depute.runtime.task import Task
 else:
@@ -39,7 +39,7 @@ else:
         "ToolError": "core.errors:ToolError",
         "UsageError": "core.errors:UsageError",
         "events": "core.events",
-        "read_journal": "journal:read_journal",
+        "read_journal": "journal.file:read_journal",
         "run": "runtime.api:run",
         "testing": "testing",
     }

@@ -30,10 +30,11 @@ def policy(mode="default", *, read_only=False, sandboxed=True, allow=(), ask=(),
             sandboxed=sandboxed,
             guards_paths=sandboxed,
             rules=Rules(allow, ask, deny),
-            only=only,
+            only=(only,),
             places=PLACES,
             tmp=Path("/tmp/own"),
             outputs=HOME / ".state/run/own",
+            handover=HOME / ".state/run/top/shared",
         )
     )
 

@@ -72,10 +72,10 @@ def test_a_project_cannot_bring_outside_or_denied_files_into_a_prompt(project, h
 @pytest.mark.parametrize(
     ("fields", "options", "tools"),
     [
-        ("", {}, ["Read", "Grep", "Glob", "Bash", "Edit", "Write"]),
-        ("tools: Read, MultiEdit, LS, grep, Task", {}, ["Read", "Grep", "Glob", "Edit"]),
+        ("", {}, ["Read", "Grep", "Glob", "Bash", "Edit", "Write", "Agent", "SendMessage", "TaskStop"]),
+        ("tools: Read, MultiEdit, LS, grep, Task", {}, ["Read", "Grep", "Glob", "Edit", "Agent"]),
         ("tools: []", {}, []),
-        ("disallowedTools: write, Edti, Bash(git push *)", {}, ["Read", "Grep", "Glob"]),
+        ("disallowedTools: write, Edti, Bash(git push *), Task", {}, ["Read", "Grep", "Glob"]),
         ("tools: Read, Write\nreadOnly: true", {}, ["Read"]),
         ("tools: Read, Write", {"permission_mode": "plan"}, ["Read"]),
         ("tools: Read, Write", {"disallowed_tools": ["Write"]}, ["Read"]),

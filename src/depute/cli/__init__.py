@@ -2,26 +2,49 @@
 
 import io
 import os
+import re
 import sys
+from typing import Any
 
 import click
 
 from depute.cli.agents import agents
 from depute.cli.doctor import doctor
+from depute.cli.prompt import prompt
+from depute.cli.resume import resume
 from depute.cli.run import run
+from depute.cli.tasks import tasks
 from depute.cli.trust import trust
 from depute.core.errors import DeputeError, UsageError
 from depute.core.version import VERSION
 
+_SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"]}
+_PRINT = re.compile("--print|-c?pc?")
 
-@click.group(commands=[run, agents, doctor, trust], context_settings={"help_option_names": ["-h", "--help"]})
+
+@click.group(commands=[run, resume, tasks, agents, doctor, trust], context_settings=_SETTINGS)
 @click.version_option(VERSION, message="depute %(version)s")
 def cli() -> None:
     """Run Markdown subagents on any model.
 
     \b
     Try: depute run Explore "Where are the settings read?"
+         depute -p "Have the changes reviewed, and fix what is found"
+
+    -p gives a prompt to a main agent, which delegates. `depute -p --help` lists its flags.
     """
+
+
+def command_for(arguments: list[str]) -> click.Command:
+    """Flags and the prompt may stand on either side of -p, so it cannot be a subcommand."""
+    if not arguments or arguments[0] in cli.commands:
+        return cli
+    if any(map(_PRINT.fullmatch, arguments)):
+        return prompt
+    flags = {name for option in prompt.params for name in option.opts if name.startswith("-")}
+    if arguments[0].partition("=")[0] in flags or " " in arguments[0]:
+        raise click.UsageError("depute has no interactive interface yet. Add -p, or name a command first.")
+    return cli
 
 
 def main() -> None:
@@ -29,7 +52,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        sys.exit(cli.main(prog_name="depute", standalone_mode=False))
+        sys.exit(command_for(sys.argv[1:]).main(prog_name="depute", standalone_mode=False, **_SETTINGS))
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)

@@ -10,11 +10,12 @@ from depute.cli.terminal import say, say_fields, say_json, warn
 from depute.core.settings import Limits
 from depute.core.text import well_formed
 from depute.core.version import VERSION
-from depute.runtime.blueprint import Blueprint, Order, draw_up
+from depute.runtime.blueprint import Blueprint, Station, draw_up
 from depute.runtime.options import Options
+from depute.runtime.order import Order
 from depute.runtime.services import Services
 from depute.runtime.setup import load_setup
-from depute.runtime.task import new_agent_id
+from depute.runtime.tree import new_agent_id
 from depute.settings.config import user_file
 from depute.workspace.search import find_ripgrep
 
@@ -22,14 +23,16 @@ from depute.workspace.search import find_ripgrep
 def show_agent(name: str, options: Options, *, as_json: bool) -> None:
     services = Services(load_setup(options))
     order = Order(agent=name, model=options.get("model"), effort=options.get("effort"))
-    blueprint = asyncio.run(draw_up(order, services, new_agent_id()))
+    agent_id = new_agent_id()
+    blueprint = asyncio.run(draw_up(order, Station(agent_id=agent_id, top_id=agent_id), services))
+    system, tools = blueprint.preamble.system, blueprint.preamble.tools
     facts = _agent_facts(blueprint)
     notices = [*blueprint.notices, *filter(None, [blueprint.refusal])]
     if as_json:
-        say_json(facts | {"tool_specs": blueprint.tool_specs, "notices": notices, "prompt": blueprint.system})
+        say_json(facts | {"tool_specs": tools, "notices": notices, "prompt": system})
         return
     _say_facts(facts)
-    say(f"\n{blueprint.system}")
+    say(f"\n{system}")
     for notice in notices:
         warn(notice)
 
@@ -43,9 +46,9 @@ def _agent_facts(blueprint: Blueprint) -> dict[str, Any]:
         "scope": definition.scope,
         "path": definition.path and well_formed(str(definition.path)),
         "model": blueprint.model_name,
-        "effort": blueprint.effort,
-        "tools": [spec.name for spec in blueprint.tool_specs],
-        "limited_to": [str(placed.rule) for placed in access.only],
+        "effort": blueprint.order.effort,
+        "tools": [spec.name for spec in blueprint.preamble.tools],
+        "limited_to": [str(placed.rule) for only in access.only for placed in only],
         "read_only": access.read_only,
         "permission_mode": access.mode,
         "sandbox": blueprint.sandbox and blueprint.sandbox.summary,
@@ -86,7 +89,7 @@ def show_doctor(options: Options, *, as_json: bool) -> None:
         "permission_mode": options.get("permission_mode") or setup.claude.mode or "default",
         "rules": [f"{kind} {placed}" for kind, each in rules.items() for placed in each],
         "limits": _limits(setup.settings.limits, None),
-        "journals": str(services.folder.parent),
+        "journals": str(services.run.folder.parent),
         "advice": [
             *sandbox.advice,
             *model.warnings,

@@ -64,6 +64,7 @@ discovery = _together(
 
 set_up = _together(
     click.option("--model", metavar="MODEL", help="An alias, a Claude id, local, or provider:model."),
+    click.option("--fallback-model", metavar="MODEL", help="The model to go on with if one fails."),
     click.option(
         "--effort", type=click.Choice(_EFFORTS, case_sensitive=False), help="How hard the model thinks."
     ),
@@ -94,7 +95,7 @@ set_up = _together(
     ),
     click.option("--trust", is_flag=True, help="Trust this folder for this run."),
     click.option("--no-hooks", is_flag=True, help="Run although hooks are set, and will not be run."),
-    click.option("--max-turns", type=_COUNT, metavar="N", help="Turns of an agent (200)."),
+    click.option("--max-turns", type=_COUNT, metavar="N", help="Turns of the top agent (200)."),
     click.option("--max-budget-usd", type=_AMOUNT, metavar="USD", help="Cost of the run (25)."),
     click.option("--max-tokens", type=_COUNT, metavar="N", help="Tokens of the run, in and out."),
     click.option("--timeout", type=_AMOUNT, metavar="SECONDS", help="Time of an agent."),
@@ -103,8 +104,28 @@ set_up = _together(
 )
 
 
+output = _together(
+    click.option(
+        "--output-format",
+        type=click.Choice(["text", "json", "stream-json"]),
+        default="text",
+        help="What to print.",
+    ),
+    click.option("--bg", is_flag=True, help="Print the run's id, and go on in the background."),
+)
+
+json_schema = click.option("--json-schema", metavar="JSON|FILE", help="A schema that the report must fit.")
+
+
+def text_or_file(name: str, about: str) -> Callable[[_F], _F]:
+    return _together(
+        click.option(f"--{name}", metavar="TEXT", help=about),
+        click.option(f"--{name}-file", metavar="FILE", help="The same, from a file."),
+    )
+
+
 def runtime_options(flags: dict[str, Any]) -> "Options":
-    options = {name: value for name, value in flags.items() if value not in (None, ())}
+    options = {name: value for name, value in flags.items() if value not in (None, ()) and value is not False}
     if options.get("permission_mode") == "manual":
         options["permission_mode"] = "default"
     return cast("Options", options)

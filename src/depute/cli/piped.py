@@ -17,20 +17,27 @@ _PATIENCE_SECONDS = 3
 
 
 def task_with_piped_input(task: str | None) -> str:
+    text = with_piped_input(task)
+    if not text:
+        hint = (
+            "The piped input was empty." if _is_piped() else "Give it after the agent's name, or pipe it in."
+        )
+        raise UsageError(f"There is no task. {hint}")
+    if text == task and _is_piped():
+        click.echo("note: The piped input was empty.", err=True)
+    return text
+
+
+def with_piped_input(task: str | None) -> str:
+    """Empty when there is neither."""
     piped = _read_pipe()
     if not piped.strip():
-        was_piped = sys.stdin is not None and stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode)
-        if not task or not task.strip():
-            hint = (
-                "The piped input was empty."
-                if was_piped
-                else "Give it after the agent's name, or pipe it in."
-            )
-            raise UsageError(f"There is no task. {hint}")
-        if was_piped:
-            click.echo("note: The piped input was empty.", err=True)
-        return task
+        return task if task and task.strip() else ""
     return f"{task}\n\n<input>\n{piped}\n</input>" if task else piped
+
+
+def _is_piped() -> bool:
+    return sys.stdin is not None and stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode)
 
 
 def _read_pipe() -> str:

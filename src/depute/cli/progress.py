@@ -1,14 +1,14 @@
-"""What an agent is doing, on stderr."""
+"""What the agents are doing, on stderr."""
 
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 import click
 
-from depute.cli.terminal import one_line
+from depute.cli.result import total
+from depute.cli.terminal import counted, dollars, one_line
 from depute.core import events
 from depute.core.receipt import Report
 from depute.core.text import printable
@@ -18,19 +18,24 @@ if TYPE_CHECKING:
     from rich.status import Status
 
 _TAIL_CHARS = 200
+_SUBJECTS = ("command", "file_path", "path", "subagent_type")
 
 
 class ProgressView:
     """Plain lines anywhere. A terminal also gets a last line that moves."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_moving: bool) -> None:
+        self._is_moving = is_moving
         self._status: Status | None = None
         self._tail = ""
         self._last_call = ""
         self._milestone: tuple[str, int] | None = None
+        self._noted: set[str] = set()
+        self._children: dict[str, str] = {}
+        """What begins the lines of each subagent that has not ended."""
 
     def __enter__(self) -> Self:
-        if sys.stderr.isatty():
+        if self._is_moving:
             from rich.console import Console
 
             self._status = Console(stderr=True, highlight=False).status("Starting")
@@ -38,8 +43,12 @@ class ProgressView:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
         if self._status:
             self._status.stop()
+        self._status = None
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -53,36 +62,49 @@ class ProgressView:
 
     def show(self, event: events.Event) -> None:
         match event:
-            case events.Started():
-                access = "read-only" if event.read_only else f"mode {event.permission_mode}"
-                sandbox = f", sandbox {event.sandbox}" if event.sandbox else ""
-                self._line(f"{event.agent} on {event.model} ({access}{sandbox})", "bold")
-            case events.Notice(text):
+            case events.Started() | events.Resumed():
+                self._show_start(event)
+            case events.Notice(text) if text not in self._noted:
+                self._noted.add(text)
                 self._line(f"note: {text}", "yellow")
             case events.Progress():
                 self._show_progress(event)
-            case events.TextDelta(text):
+            case events.Ended(report) if event.agent_id in self._children:
+                self._line(f"{self._children.pop(event.agent_id)}{_figures(report, [report])}", "dim")
+            case _:
+                self._show_step(event, self._children.get(event.agent_id, "  "))
+
+    def _show_start(self, event: events.Started | events.Resumed) -> None:
+        started = event.started if isinstance(event, events.Resumed) else event
+        access = "read-only" if started.read_only else f"mode {started.permission_mode}"
+        sandbox = f", sandbox {started.sandbox}" if started.sandbox else ""
+        about = f"{'on' if started is event else 'goes on with'} {started.model} ({access}{sandbox})"
+        if started.depth:
+            self._children[event.agent_id] = f"{'  ' * started.depth}[{started.agent} {event.agent_id[:6]}] "
+        self._line(f"{self._children.get(event.agent_id, f'{started.agent} ')}{about}", "bold")
+
+    def _show_step(self, event: events.Event, margin: str) -> None:
+        match event:
+            case events.TextDelta(text) if not event.parent_id:
                 self._tail = (self._tail + text)[-_TAIL_CHARS:]
                 self._doing(self._tail, from_end=True)
             case events.ToolStarted(tool=tool, subject=subject):
-                self._show_call(tool, subject)
+                # Long patterns can differ only past the edge of the screen.
+                if (call := margin + one_line(f"{tool} {subject}", _room(margin))) != self._last_call:
+                    self._line(call, "dim")
+                self._last_call = call
+                self._doing(f"Running {tool}")
             case events.ToolFinished(result, effects) if result.is_error and not effects.command:
-                self._line("    " + one_line(result.content, _width() - 4), "yellow")
+                if not effects.reports:
+                    self._line(f"{margin}  {one_line(result.content, _room(margin) - 2)}", "yellow")
                 self._doing("Thinking")
             case events.ToolFinished() | events.Prompted():
                 self._tail = self._last_call = ""
                 self._doing("Thinking")
             case events.Retrying(delay=delay, reason=reason):
-                self._line(f"  Retrying in {delay:.1f} s: {reason}", "yellow")
+                self._line(f"{margin}Retrying in {delay:.1f} s: {reason}", "yellow")
             case events.Compacted(tokens_before=tokens):
-                self._line(f"  Summarised {tokens:,} tokens of history", "dim")
-
-    def _show_call(self, tool: str, subject: str) -> None:
-        # Long patterns can differ only past the edge of the screen.
-        if (call := one_line(f"{tool} {subject}", _width() - 2)) != self._last_call:
-            self._line(f"  {call}", "dim")
-        self._last_call = call
-        self._doing(f"Running {tool}")
+                self._line(f"{margin}Summarised {tokens:,} tokens of history", "dim")
 
     def _show_progress(self, event: events.Progress) -> None:
         tenths = event.done * 10 // event.total if event.total else 0
@@ -94,30 +116,31 @@ class ProgressView:
         bar = "\u2588" * tenths + "\u2591" * (10 - tenths) if event.total else event.label
         self._doing(f"{bar}{amount.lstrip(':')}")
 
-    def conclude(self, report: Report) -> None:
-        self._status = None
-        for denial in report.denials:
-            subject = next(
-                (
-                    denial.tool_input[key]
-                    for key in ("command", "file_path", "path")
-                    if key in denial.tool_input
-                ),
-                "",
-            )
-            self._line(f"denied: {denial.tool_name} {one_line(str(subject), 80)}: {denial.reason}")
-        if report.changed_files:
-            self._line(f"changed: {', '.join(report.changed_files)}")
-        if report.discarded_files:
-            self._line(
-                f"discarded: {one_line(', '.join(report.discarded_files), 400)}. {HOW_TO_ALLOW_WRITES}"
-            )
-        if unverified := [each.ref for each in report.citations if each.verdict == "unverified"]:
+    def conclude(self, heads: list[Report], others: list[Report], run_id: str | None) -> None:
+        """`run_id` is None for a run that leaves no record."""
+        for report in (*heads, *others):
+            who = f"{report.agent} {report.id}: " if report not in heads else ""
+            for denial in report.denials:
+                keys = (key for key in _SUBJECTS if key in denial.tool_input)
+                subject = one_line(str(denial.tool_input.get(next(keys, ""), "")), 80)
+                self._line(f"denied: {who}{denial.tool_name} {subject}: {denial.reason}")
+        for report in (each for each in others if each.status != "completed"):
+            self._line(f"{report.status} ({report.cause}): {report.agent} {report.id}: {report.error}")
+        if run_id and any(each.cause == "stopped" and not each.parent for each in heads):
+            self._line(f"To finish it: depute resume {run_id}")
+        for report in heads:
+            self._conclude(report, [report, *others] if len(heads) == 1 else [report])
+
+    def _conclude(self, report: Report, tree: list[Report]) -> None:
+        if changed := sorted({name for each in tree for name in each.changed_files}):
+            self._line(f"changed: {', '.join(changed)}")
+        if discarded := sorted({name for each in tree for name in each.discarded_files}):
+            self._line(f"discarded: {one_line(', '.join(discarded), 400)}. {HOW_TO_ALLOW_WRITES}")
+        if unverified := [
+            one_line(each.ref, 100) for each in report.citations if each.verdict == "unverified"
+        ]:
             self._line(f"unverified, as the agent never saw these lines: {', '.join(unverified)}")
-        cost = "cost unknown" if report.cost_usd is None else f"${report.cost_usd:.4f}"
-        turns = f"{report.turns} turn{'' if report.turns == 1 else 's'}"
-        figures = f"{turns}, {report.usage.total_tokens:,} tokens, {cost}, {report.duration_ms / 1000:.1f} s"
-        self._line(f"{report.status}{f' ({report.cause})' if report.cause else ''}: {figures}")
+        self._line(_figures(report, tree))
         if report.error:
             self._line(f"depute: {report.error}")
 
@@ -134,9 +157,26 @@ class ProgressView:
             from rich.text import Text
 
             line = one_line(text, _TAIL_CHARS * 2)
+            line += f" ({counted(len(self._children), 'subagent')} at work)" if self._children else ""
             room = _width() - 3
             self._status.update(Text(line[-room:] if from_end else line[:room], no_wrap=True, style="dim"))
 
 
 def _width() -> int:
     return shutil.get_terminal_size((120, 24)).columns
+
+
+def _room(margin: str) -> int:
+    return max(20, _width() - len(margin))
+
+
+def _figures(report: Report, tree: list[Report]) -> str:
+    bill, cause = total(tree), f" ({report.cause})" if report.cause else ""
+    figures = [
+        counted(report.turns, "turn"),
+        *([counted(len(tree) - 1, "subagent")] if tree[1:] else []),
+        f"{bill.usage.total_tokens:,} tokens",
+        dollars(bill.cost_usd),
+        f"{report.duration_ms / 1000:.1f} s",
+    ]
+    return f"{report.status}{cause}: {', '.join(figures)}"

@@ -34,7 +34,8 @@ class Approver:
         self._granted: set[tuple[str, str, str]] = set()
 
     async def ask(self, approval: Approval) -> bool | str:
-        kind = (approval.tool, approval.reason, str(approval.arguments.get("command", "")))
+        subject = approval.arguments.get("command") or approval.arguments.get("subagent_type")
+        kind = (approval.tool, approval.reason, str(subject or ""))
         if kind in self._granted:
             return True
         question = await asyncio.to_thread(_question, approval)
@@ -101,21 +102,22 @@ async def _read_line() -> str:
         os.close(terminal)
 
 
-def choose_first_model(agent: str, options: Options) -> None:
+def choose_first_model(agent: str | None, options: Options) -> None:
     """Asks once, when nothing has chosen a model, and saves the answer."""
-    if options.get("model") or os.environ.get("DEPUTE_MODEL"):
+    if options.get("model") or options.get("resume") or os.environ.get("DEPUTE_MODEL"):
         return
     setup = load_setup(options)
     if setup.settings.model:
         return
-    setup.roster.find(agent)
+    if agent:
+        setup.roster.find(agent)
 
     async def find_offers() -> list[str]:
         services = Services(setup)
         try:
             return [choice.name for choice in await services.providers.offers()]
         finally:
-            await services.aclose(stop=True)
+            await services.aclose()
 
     offers = asyncio.run(find_offers())
     click.echo("Which model should depute use?", err=True)

@@ -10,20 +10,26 @@ from depute.cli import options
 @click.command()
 @click.argument("agent")
 @click.argument("task", required=False)
-@click.option("--json-schema", metavar="JSON|FILE", help="A schema that the report must fit.")
-@click.option(
-    "--output-format",
-    type=click.Choice(["text", "json", "stream-json"]),
-    default="text",
-    help="What to print.",
-)
+@options.json_schema
+@options.output
 @options.set_up
-def run(agent: str, task: str | None, json_schema: str | None, output_format: str, **flags: Any) -> int:
+def run(
+    agent: str, task: str | None, json_schema: str | None, output_format: str, bg: bool, **flags: Any
+) -> int:
     """Run one agent and print its report.
 
     Piped input is added to TASK. Progress goes to stderr. The exit status is 0 when the agent completed,
     1 when it did not, and 2 for wrong usage or settings.
     """
-    from depute.cli.running import run_agent
+    from depute.cli.piped import task_with_piped_input
+    from depute.cli.running import Manner, check_task_is_no_rule, drive, load_schema
 
-    return run_agent(agent, task, json_schema, output_format, options.runtime_options(flags))
+    given = options.runtime_options(flags)
+    check_task_is_no_rule(task, given)
+    shape, text = load_schema(json_schema), task_with_piped_input(task)
+    model, effort = given.get("model"), given.get("effort")
+    return drive(
+        lambda runtime: [runtime.start(agent, text, output=shape, model=model, effort=effort)],
+        given,
+        Manner(output_format=output_format, detached=bg, agent=agent),
+    )

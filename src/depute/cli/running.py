@@ -1,59 +1,51 @@
-"""One agent's run, as a process: its input, its signals, its output and its exit status."""
+"""A run, as a process: its signals, its output and its exit status."""
 
 import asyncio
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from depute.cli import headless
-from depute.cli.piped import task_with_piped_input
+from msgspec import Struct
+
+from depute.cli import stored
+from depute.cli.detaching import Detached, detach
 from depute.cli.progress import ProgressView
 from depute.cli.questions import Approver, can_ask, choose_first_model
+from depute.cli.result import result
+from depute.cli.stream import Stream
 from depute.cli.terminal import say, say_json
 from depute.core.errors import UsageError
 from depute.core.events import Event
 from depute.core.json_text import load_argument
-from depute.core.receipt import Report
 from depute.core.rules import parse_rule
+from depute.journal.runs import Run
 from depute.runtime.api import Runtime
 from depute.runtime.options import Options
 from depute.runtime.task import Task
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-
-def run_agent(agent: str, task: str | None, schema: str | None, output_format: str, options: Options) -> int:
-    _check_task_is_no_rule(task, options)
-    shape = load_argument(schema, "--json-schema", Path.cwd()) if schema else None
-    text = task_with_piped_input(task)
-    if can_ask() and sys.stdin.isatty() and output_format == "text":
-        choose_first_model(agent, options)
-    view = ProgressView()
-    stream = headless.Stream() if output_format == "stream-json" else None
-
-    def on_event(event: Event) -> None:
-        view.show(event)
-        if stream:
-            stream.show(event)
-
-    options["on_event"] = on_event
-    if can_ask():
-        options["approve"] = Approver(view).ask
-    with view:
-        report, interruption = asyncio.run(_run(agent, text, shape, options))
-    if output_format != "text":
-        say_json(headless.result(report), indent=0)
-    elif report.output is not None:
-        say_json(report.output)
-    elif report.text:
-        say(report.text)
-    view.conclude(report)
-    return 128 + interruption if interruption else int(report.status != "completed")
+Begin = Callable[[Runtime], list[Task]]
+"""Sets agents to work, and gives those whose reports are to be printed."""
 
 
-def _check_task_is_no_rule(task: str | None, options: Options) -> None:
+class Manner(Struct, frozen=True, kw_only=True):
+    output_format: str
+    detached: bool
+    agent: str | None = None
+    forgets: bool = False
+    partial_messages: bool = False
+    subagent_text: bool = False
+
+
+def load_schema(argument: str | None) -> Any:
+    return load_argument(argument, "--json-schema", Path.cwd()) if argument else None
+
+
+def check_task_is_no_rule(task: str | None, options: Options) -> None:
     """In `--disallowedTools Edit Write`, the second name would become the task and restrict nothing."""
     if task and any(map(options.get, ("tools", "allowed_tools", "disallowed_tools"))):
         with suppress(ValueError):
@@ -61,22 +53,99 @@ def _check_task_is_no_rule(task: str | None, options: Options) -> None:
                 raise UsageError(f"{task!r} was read as the task. Join tools with commas, as in Edit,Write.")
 
 
-async def _run(agent: str, text: str, shape: Any, options: Options) -> tuple[Report, int]:
-    """The report, and the number of the signal that stopped the agent, or 0."""
-    received: list[int] = []
+def drive(turns: Begin | AsyncIterator[Begin], options: Options, manner: Manner) -> int:
+    """The exit status. With several turns, each gets a result."""
+    if can_ask() and sys.stdin.isatty() and manner.output_format == "text":
+        choose_first_model(manner.agent, options)
+    detached = detach(as_json=manner.output_format != "text") if manner.detached else None
+    if isinstance(detached, int):
+        return detached
+    process = _Process(options, manner, detached)
+    with process.view:
+        return asyncio.run(process.run(turns))
 
-    def interrupt(task: Task, number: int) -> None:
-        received.append(number)
-        task.stop()
-        # A second one ends the process at once.
-        asyncio.get_running_loop().remove_signal_handler(number)
-        signal.signal(number, signal.SIG_DFL)
 
-    async with Runtime(**options) as runtime:
-        task = runtime.start(
-            agent, text, output=shape, model=options.get("model"), effort=options.get("effort")
-        )
+class _Process:
+    def __init__(self, options: Options, manner: Manner, detached: Detached | None) -> None:
+        self.view = ProgressView(is_moving=not detached and sys.stderr.isatty())
+        self._manner = manner
+        self._readers: list[Callable[[Event], None]] = [self.view.show]
+        if detached:
+            self._readers.append(detached.show)
+        elif manner.output_format == "stream-json":
+            stream = Stream(partial_messages=manner.partial_messages, subagent_text=manner.subagent_text)
+            self._readers.append(stream.show)
+        if can_ask() and not detached:
+            options["approve"] = Approver(self.view).ask
+        options["on_event"] = self._show
+        self._runtime = Runtime(**options)
+        self._signal = 0
+        self._status = 0
+
+    def _show(self, event: Event) -> None:
+        for read in self._readers:
+            read(event)
+
+    async def run(self, turns: Begin | AsyncIterator[Begin]) -> int:
+        tasks: list[Task] = []
+        async with AsyncExitStack() as stack:
+            forgetting = stack.enter_context(ExitStack())
+            await stack.enter_async_context(self._runtime)
+            if self._manner.forgets:
+                forgetting.callback(Run(stored.runs().folder / self._runtime.id).delete)
+            if callable(turns):
+                self._handle_signals(None)
+                tasks = await self._take(turns)
+            else:
+                await self._converse(turns)
+        self._conclude(tasks)
+        return 128 + self._signal if self._signal else self._status
+
+    async def _take(self, begin: Begin) -> list[Task]:
+        if not (tasks := begin(self._runtime)):
+            raise UsageError(f"Run {self._runtime.id} ended before it stored its task. Start it again.")
+        for task in tasks:
+            await task
+        return tasks
+
+    async def _converse(self, turns: AsyncIterator[Begin]) -> None:
+        while not self._signal:
+            reading = asyncio.ensure_future(anext(turns, None))
+            self._handle_signals(reading)
+            await asyncio.wait([reading])
+            if reading.cancelled() or not (begin := reading.result()):
+                return
+            self._conclude(await self._take(begin))
+
+    def _handle_signals(self, reading: "asyncio.Future[Any] | None") -> None:
+        loop = asyncio.get_running_loop()
+
+        def interrupt(number: int) -> None:
+            self._signal = self._signal or number
+            self._runtime.stop()
+            if reading:
+                reading.cancel()
+            # A second one ends the process at once.
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)
+
         for number in _SIGNALS:
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # `nohup` ignores one.
-                asyncio.get_running_loop().add_signal_handler(number, interrupt, task, number)
-        return await task, received[0] if received else 0
+                loop.add_signal_handler(number, interrupt, number)
+
+    def _conclude(self, tasks: list[Task]) -> None:
+        if not tasks:
+            return
+        wanted, reports = {task.id for task in tasks}, self._runtime.reports
+        heads = [each for each in reports if each.id in wanted] or reports[:1]
+        others = [each for each in reports if each not in heads]
+        self.view.stop()
+        if self._manner.output_format != "text":
+            say_json(result([*heads, *others], self._runtime.id), indent=0)
+        for report in heads if self._manner.output_format == "text" else ():
+            if report.output is not None:
+                say_json(report.output)
+            elif report.text:
+                say(report.text)
+        self.view.conclude(heads, others, None if self._manner.forgets else self._runtime.id)
+        self._status = max(self._status, *(int(each.status != "completed") for each in heads))

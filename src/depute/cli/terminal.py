@@ -1,6 +1,6 @@
 """Writing to a terminal. Whatever comes from a file or a model stays text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import click
 import msgspec
@@ -27,7 +27,16 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width else f"{line[: width - 1]}\u2026"
 
 
-def say_fields(fields: Sequence[tuple[str, str]]) -> None:
+def say_fields(given: Iterable[tuple[str, str | None]]) -> None:
+    fields = [(name, value) for name, value in given if value]
     width = max(len(name) for name, _ in fields) + 2
     for name, value in fields:
         say(name.ljust(width) + value.replace("\n", "\n" + " " * width))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:.4f}"

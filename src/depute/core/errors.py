@@ -15,6 +15,10 @@ class ToolError(DeputeError):
     """A tool call that failed. The message goes back to the model, and the agent goes on."""
 
 
+class LimitError(ToolError):
+    """A call that would pass one of the run's limits. It is listed among the denials."""
+
+
 class ModelError(DeputeError):
     """A request that failed for good, after any retries."""
 

@@ -1,12 +1,12 @@
 """The one stream that says what agents do. Journals store it, and every output reads it."""
 
-from typing import Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
 from depute.core.messages import ToolResult, ToolSpec
-from depute.core.model import Reply, Usage
-from depute.core.receipt import CommandRecord, Denial, Report
+from depute.core.model import Effort, Reply, Usage
+from depute.core.receipt import Cause, CommandRecord, Denial, Report
 
 
 class _Event(Struct, kw_only=True, omit_defaults=True):
@@ -17,8 +17,56 @@ class _Event(Struct, kw_only=True, omit_defaults=True):
     time: float = 0
 
 
+Role = Literal["top", "main", "child", "fork"]
+Fault = Literal["cut_off", "no_report", "stray_call", "schema", "too_long", "unverified"]
+
+
+class Commission(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that another process needs to take an agent up, whatever has become of its file."""
+
+    role: Role
+    definition: dict[str, Any]
+    scope: str | None = None
+    functions: tuple[str, ...] = ()
+    model: tuple[str, str] | None = None
+    """The provider and its id for the model. None for one that the program made."""
+    effort: Effort | None = None
+    schema: dict[str, Any] | None = None
+
+
+class Errand(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The call that started a subagent."""
+
+    call_id: str | None = None
+    description: str = ""
+    label: str | None = None
+    """A name by which its parent can address it."""
+    background: bool = False
+
+
+class Effects(Struct, frozen=True, omit_defaults=True):
+    """What a call or a message really did. Receipts are built from this, never from the agent's word."""
+
+    command: CommandRecord | None = None
+    changed: tuple[str, ...] = ()
+    discarded: tuple[str, ...] = ()
+    denial: Denial | None = None
+    may_change: bool = False
+    """The call is of a kind that can change files, whether it ran or was refused."""
+    launched: str | None = None
+    """The child that was set to work in the background."""
+    reports: tuple[str, ...] = ()
+    """The children whose next report the text holds."""
+    doubted: tuple[str, ...] = ()
+    """What was unverified in those reports. Passing it on does not make it evidence."""
+    mentioned: tuple[str, ...] = ()
+    """The agents that the user asked for by name."""
+    introduced: tuple[str, ...] = ()
+    """The agents whose arrival the text announces."""
+
+
 class Started(_Event, tag="started"):
-    """Holds the resolved prompt and tools, which never change for the life of the agent."""
+    """Holds the resolved prompt and tools, which only a compaction can change."""
 
     run_id: str
     agent: str
@@ -29,13 +77,48 @@ class Started(_Event, tag="started"):
     permission_mode: str
     read_only: bool
     sandbox: str | None
+    commission: Commission | None = None
+    errand: Errand | None = None
+    depth: int = 0
+    round: int = 0
+    """How many times the user has reopened the run after it had finished. Each round has its own budget."""
+    gist: str = ""
+    """A digest of what must stay the same for `system` and `tools` to stay true."""
+    agents: tuple[str, ...] = ()
+    """Those that it may start."""
+
+
+class Resumed(_Event, tag="resumed"):
+    """The agent goes on, after an interruption or its own end, or on another model."""
+
+    started: Started
+    """How it would start now. Its conversation keeps the prompt and tools that it has."""
+
+
+class Received(_Event, tag="received"):
+    """A task or a message, which waits here until the agent reads it."""
+
+    text: str
+    key: str = ""
+    """Lets a sender that was interrupted send it again, harmlessly."""
+    from_caller: bool = True
+    mentioned: tuple[str, ...] = ()
 
 
 class Prompted(_Event, tag="prompted"):
-    """Text for the model: its task, a message from the caller, or a word from the runtime."""
+    """Text for the model: its task, a message, a child's report, or a word from the runtime."""
 
     text: str
     from_caller: bool = False
+    about: Fault | Literal["message", "job"] | None = None
+    effects: Effects = Effects()
+
+
+class Reserved(_Event, tag="reserved"):
+    """The worst case of a request that is about to be sent."""
+
+    cost_usd: float | None
+    tokens: int
 
 
 class Charged(_Event, tag="charged"):
@@ -45,6 +128,7 @@ class Charged(_Event, tag="charged"):
     cost_usd: float | None
     forfeited_tokens: int = 0
     """A broken reply reports no usage, so it is charged all that was reserved for it."""
+    duration_ms: int = 0
 
 
 class Replied(_Event, tag="replied"):
@@ -57,20 +141,28 @@ class ToolStarted(_Event, tag="tool_started"):
     subject: str
 
 
-class Effects(Struct, frozen=True, omit_defaults=True):
-    """What a call really did. Receipts are built from this, never from the agent's word."""
-
-    command: CommandRecord | None = None
-    changed: tuple[str, ...] = ()
-    discarded: tuple[str, ...] = ()
-    denial: Denial | None = None
-    may_change: bool = False
-    """The call is of a kind that can change files, whether it ran or was refused."""
-
-
 class ToolFinished(_Event, tag="tool_finished"):
     result: ToolResult
     effects: Effects = Effects()
+
+
+class JobStarted(_Event, tag="job_started"):
+    """A command runs in the background."""
+
+    job_id: str
+    command: str
+
+
+class JobEnded(_Event, tag="job_ended"):
+    job_id: str
+    text: str
+    effects: Effects
+
+
+class Preamble(Struct, frozen=True):
+    system: str
+    tools: tuple[ToolSpec, ...]
+    gist: str = ""
 
 
 class Compacted(_Event, tag="compacted"):
@@ -78,6 +170,24 @@ class Compacted(_Event, tag="compacted"):
 
     opening: str
     tokens_before: int
+    preamble: Preamble | None = None
+    """Set when the user has changed the prompt or the tools."""
+
+
+Past = Prompted | Replied | ToolStarted | ToolFinished | Compacted
+
+
+class Forked(_Event, tag="forked"):
+    """The agent begins with another's history."""
+
+    history: tuple[Past, ...]
+
+
+class Closing(_Event, tag="closing"):
+    """A limit is reached, and only the report is left to write."""
+
+    cause: Cause
+    explanation: str
 
 
 class Retrying(_Event, tag="retrying"):
@@ -110,12 +220,19 @@ class Progress(_Event, tag="progress"):
 
 StoredEvent = (
     Started
+    | Resumed
+    | Forked
+    | Received
     | Prompted
+    | Reserved
     | Charged
     | Replied
     | ToolStarted
     | ToolFinished
+    | JobStarted
+    | JobEnded
     | Compacted
+    | Closing
     | Retrying
     | Notice
     | Ended

@@ -23,6 +23,8 @@ Cause = Literal[
     "storage_error",
     "internal_error",
     "stopped",
+    "dismissed",
+    "parent_ended",
 ]
 
 
@@ -42,6 +44,17 @@ class Denial(Struct, frozen=True):
     tool_use_id: str
     tool_input: dict[str, Any]
     reason: str
+
+
+class Bill(Struct, frozen=True):
+    usage: Usage = Usage()
+    cost_usd: float | None = 0.0
+    """None for a model with no known price."""
+
+    def __add__(self, other: "Bill") -> "Bill":
+        if self.cost_usd is None or other.cost_usd is None:
+            return Bill(self.usage + other.usage, None)
+        return Bill(self.usage + other.usage, round(self.cost_usd + other.cost_usd, 10))
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -71,3 +84,11 @@ class Report(Struct, frozen=True, kw_only=True):
     denials: tuple[Denial, ...]
     branch: str | None = None
     journal: str
+    report_file: str | None = None
+    """Where the whole report is, when `text` leaves some out."""
+    tool_calls: int = 0
+    duration_api_ms: int = 0
+    models: dict[str, Bill] = {}
+    """`usage` and `cost_usd`, by model."""
+    tree_cost_usd: float | None = None
+    """`cost_usd`, with that of every descendant."""

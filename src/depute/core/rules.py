@@ -1,6 +1,7 @@
 """Tool names, and the `Tool(specifier)` syntax that agent files, settings and flags share."""
 
 import re
+import unicodedata
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from depute.core.errors import nearest
 
 READING_TOOLS = ("Read", "Grep", "Glob")
 EDITING_TOOLS = ("Edit", "Write", "NotebookEdit")
+DELEGATING_TOOLS = ("Agent", "SendMessage", "TaskStop")
 
 # Every name that Claude Code knows, whether or not depute provides the tool.
 KNOWN_TOOLS = (
@@ -42,9 +44,17 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
+def _as_name(text: str) -> str:
+    return fold(unicodedata.normalize("NFC", text))
+
+
 _CURRENT_NAME = {fold(name): name for name in KNOWN_TOOLS} | {
     fold(former): current for former, current in _FORMER_NAMES.items()
 }
+
+
+def current_name(tool: str) -> str:
+    return _CURRENT_NAME.get(fold(tool), tool)
 
 
 class Rule(Struct, frozen=True):
@@ -59,6 +69,15 @@ class Rule(Struct, frozen=True):
         if self.tool.startswith("mcp__") and tool.startswith(f"{self.tool}__"):
             return True
         return fnmatchcase(tool, self.tool)
+
+    def names_agent(self, name: str) -> bool:
+        """Whether this is `Agent(a, b)` with `name` in its list, spelt in any way that would find it."""
+        if self.tool != "Agent" or not self.specifier:
+            return False
+        listed = re.split("[,;|]", self.specifier)
+        # A name may hold spaces, and people separate names with them too.
+        patterns = (*listed, *(word for each in listed for word in each.split()))
+        return any(fnmatchcase(_as_name(name), _as_name(each.strip(" \"'"))) for each in patterns)
 
     @property
     def is_known(self) -> bool:
@@ -91,7 +110,7 @@ def parse_rule(text: str) -> Rule:
     match = _RULE.fullmatch(text)
     if not match:
         raise ValueError(f"{text!r} is not a tool name or Tool(specifier)")
-    tool, specifier = _CURRENT_NAME.get(fold(match[1]), match[1]), (match[2] or "").strip()
+    tool, specifier = current_name(match[1]), (match[2] or "").strip()
     # For a path, `*` is a pattern, and a rule with a pattern covers the tool's whole family.
     is_bare = not specifier or (specifier == "*" and tool not in READING_TOOLS + EDITING_TOOLS)
     return Rule(tool, None if is_bare else specifier)

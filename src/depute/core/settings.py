@@ -34,11 +34,17 @@ class ModelSettings(_Table, frozen=True):
 
 class Limits(_Table, frozen=True):
     concurrency: Count = 64
+    max_depth: Count = 3
+    max_agents: Count = 1000
+    """That models may start in a run."""
+    report_tokens: Count = 3000
+    batch_tokens: Count = 50_000
+    listing_tokens: Count = 2000
     max_turns: Count = 200
     max_budget_usd: Amount = 25
     max_tokens: Count | None = None
     unpriced_tokens: Count = 10_000_000
-    """Stands in for the budget of an agent whose model has no known price."""
+    """Stands in for the budget of a tree, on models with no known price."""
     timeout: Amount | None = None
     output_tokens: Count = 16_000
     repeats_before_warning: Count = 3

@@ -15,6 +15,8 @@ class Command(Struct, frozen=True, kw_only=True):
     """The gate granted this command the network and the user's credentials."""
     observes: bool = False
     """The command is known to write nothing, so it may run beside others like it."""
+    output_file: Path | None = None
+    """Set for a command in the background, whose output is written there as it comes."""
 
 
 class CommandResult(Struct, frozen=True, kw_only=True):

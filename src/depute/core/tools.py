@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from depute.core.events import Effects
+from depute.core.events import Effects, Prompted
 from depute.core.messages import ToolSpec
 
 # The whole result of a Grep, and of a Glob, that found nothing.
@@ -31,7 +31,13 @@ class Calls(Struct, frozen=True):
     """A function that the program itself gave the agent."""
 
 
-Access = Reads | Writes | Runs | Calls
+class Delegates(Struct, frozen=True):
+    """Starts `agent`, or deals with work that is under way. Made again, the call finds what it began."""
+
+    agent: str | None = None
+
+
+Access = Reads | Writes | Runs | Calls | Delegates
 
 
 class Output(Struct, frozen=True):
@@ -42,6 +48,23 @@ class Output(Struct, frozen=True):
     """Where the whole is kept, when `text` leaves some out."""
 
 
+class Batch(Struct):
+    """The bytes that several reports share. What one leaves unused goes to the rest."""
+
+    room: int
+    waiting: int
+    told_folder: bool = False
+    """One of them has said where whole reports are kept."""
+
+    @property
+    def share(self) -> int:
+        return self.room // max(1, self.waiting)
+
+    def spend(self, size: int) -> None:
+        self.room -= size
+        self.waiting -= 1
+
+
 class Allowance(Struct, frozen=True):
     """The terms on which a call that passed the gate runs."""
 
@@ -49,6 +72,10 @@ class Allowance(Struct, frozen=True):
     """Bytes."""
     may_change: bool
     """False when the gate passed the call as one that only looks. Others then run beside it."""
+    call_id: str
+    key: str
+    """Tells this call from all the agent's others, and stays the same after a crash."""
+    batch: Batch
 
 
 class Action(Struct, frozen=True):
@@ -83,3 +110,13 @@ class Gate(Protocol):
 
     def may_change(self, access: Access) -> bool:
         """Whether the call could change the workspace, and so must run alone."""
+
+
+class Background(Protocol):
+    """Work that outlasts the call that began it."""
+
+    async def news(self, room: int) -> list[Prompted]:
+        """What the model has not yet heard, in about `room` bytes."""
+
+    async def wait(self, *, for_all: bool) -> bool:
+        """Waits until there is news that the agent must hear before it ends. False if none is to come."""

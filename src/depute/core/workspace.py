@@ -1,11 +1,13 @@
 """What tools ask of a workspace. They reach files and processes in no other way."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from depute.core.shell import Shell
+from depute.core.tools import Output
 
 
 class Page(Struct, frozen=True):
@@ -57,6 +59,18 @@ class Files(Protocol):
         """Returns the name of the file that changed."""
 
 
+class Jobs(Protocol):
+    """An agent's commands in the background."""
+
+    def start(self, command: str, run: Callable[[Path], Awaitable[Output]]) -> tuple[str, Path]:
+        """The job's id, and the file that `run` is given for its output. Raises `ToolError`."""
+
+    def __contains__(self, job_id: str) -> bool: ...
+
+    async def wait(self, job_id: str, seconds: float) -> bool:
+        """Whether the job ended in time."""
+
+
 class Workspace(Protocol):
     @property
     def read_only(self) -> bool: ...
@@ -67,10 +81,7 @@ class Workspace(Protocol):
     @property
     def shell(self) -> Shell: ...
 
+    @property
+    def jobs(self) -> Jobs: ...
+
     async def search(self, search: Search) -> Hits: ...
-
-    async def keep(self, text: str) -> Path:
-        """Stores text that is too long for a conversation, where the agent can read it.
-
-        Raises `StorageError`.
-        """

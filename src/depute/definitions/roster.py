@@ -4,12 +4,13 @@ import os
 import threading
 import time
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from depute.core.agent import Agent
 from depute.core.errors import UsageError, did_you_mean
 from depute.core.places import Places
 from depute.core.rules import fold
@@ -86,7 +87,10 @@ class Library:
     """The agent folders, kept in view as their files change. Threads may share one."""
 
     def __init__(
-        self, places: Places, flag: str | None = None, sources: Collection[str] = ("user", "project")
+        self,
+        places: Places,
+        flag: str | Sequence[Agent] | None = None,
+        sources: Collection[str] = ("user", "project"),
     ) -> None:
         """Reads nothing yet. Managed, `--agents` and built-in agents are there whatever `sources` says."""
         self._places = places
@@ -114,7 +118,7 @@ class Library:
 
     def _load_levels(self) -> list[list[Definition]]:
         if self._from_flag is None:  # Only once, since it may be a pipe.
-            self._from_flag = load_flag(self._flag, self._places.cwd) if self._flag else []
+            self._from_flag = _given(self._flag or (), self._places.cwd)
         return [
             self._load_tree(self._places.managed / ".claude" / "agents", "managed"),
             self._from_flag,
@@ -149,6 +153,12 @@ class Library:
 
 def discover(places: Places, flag: str | None = None) -> Roster:
     return Library(places, flag).scan()
+
+
+def _given(flag: str | Sequence[Agent], cwd: Path) -> list[Definition]:
+    if isinstance(flag, str):
+        return load_flag(flag, cwd)
+    return [Definition(name=agent.name, agent=agent, scope="flag", path=None) for agent in flag]
 
 
 def _stamp(path: str) -> _Stamp | None:

@@ -1,20 +1,26 @@
-"""Ask the model, run its calls, and go round until it reports or a limit ends the work."""
+"""Ask the model, run its calls, and go round until it reports or a limit ends the work.
 
+Where the loop stands is all in the conversation, the draft and the inbox, so it can start at any step.
+"""
+
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from msgspec import Struct
 
 from depute.core.errors import ContextOverflowError, ModelError
-from depute.core.events import Prompted, Recorder, Replied
+from depute.core.events import Closing, Effects, Preamble, Prompted, Recorder, Replied
 from depute.core.messages import Text
 from depute.core.model import Reply
 from depute.core.settings import Limits
+from depute.core.text import BYTES_PER_TOKEN
+from depute.core.tools import Background
 from depute.loop import compaction
-from depute.loop.calls import Toolbox
-from depute.loop.conversation import Conversation
+from depute.loop.calls import Room, Toolbox
+from depute.loop.conversation import Conversation, Step
 from depute.loop.outcome import Draft, Ending, Inbox, OutOfBudgetError
-from depute.loop.requests import Requester
-from depute.loop.review import CONTINUE, Retry, Reviewer
+from depute.loop.requests import REPORTS_SHARE, Requester
+from depute.loop.review import CONTINUE, Reviewer
 
 _CLOSE = (
     "You have reached a limit, and can call no more tools. Report what you found, and what is unfinished."
@@ -23,55 +29,83 @@ _REPEATING = "You have made the same call {} times with the same result. Try som
 
 
 class Loop(Struct, kw_only=True):
-    task: str
     conversation: Conversation
+    preamble: Preamble
+    """The prompt and tools that the conversation should have."""
     requester: Requester
     toolbox: Toolbox
+    background: Background
     reviewer: Reviewer
     recorder: Recorder
     limits: Limits
     result_bytes: int
+    fit: Callable[[str], Awaitable[str]]
+    """Shortens a message that would crowd the window."""
     inbox: Inbox
     draft: Draft
 
     async def run(self) -> Ending | None:
         """None when the agent completed. What it wrote is in `draft` either way."""
         try:
-            return await self._work()
+            ending = self.draft.closing or await self._work()
         except OutOfBudgetError as error:
-            return await self._close(error.ending)
+            ending = error.ending
         finally:
-            self.inbox.closed = True
             if text := self.requester.interrupted_text:
                 self.draft.add(Reply((Text(text),), "cut_off"))
+        if ending and ending.is_a_limit and not self.draft.sound:
+            await self._close(ending)
+        self.inbox.closed = True
+        return ending
 
     async def _work(self) -> Ending | None:
+        reply = await self._take_up()
         while True:
-            if compaction.is_due(self.conversation, self.requester.window):
-                await self._compact()
-            self._read_inbox()
-            if ending := self._limit_reached():
-                return await self._close(ending)
-            reply = await self._ask()
-            self.draft.turns += 1
+            if reply is None:
+                await self._listen()
+                if ending := self._limit_reached():
+                    return ending
+                reply = await self._ask()
             if reply.stop == "refused":
                 self.toolbox.decline(reply.calls, "Not run.")
                 return Ending("refusal", "The model refused the task.")
-            if reply.calls:
-                await self._run_calls(reply)
-            elif self.inbox.unread:
-                self.draft.unfinished = ""
-            elif reply.stop != "paused":
-                verdict = self.reviewer.judge(reply, self.draft)
-                if not isinstance(verdict, Retry):
+            if reply.calls and (step := self.conversation.step):
+                await self._run_calls(step)
+            elif reply.stop != "paused" and not await self._has_more_to_hear(reply):
+                verdict = await self.reviewer.judge(reply, self.draft)
+                if isinstance(verdict, Prompted):
+                    self.recorder.emit(verdict)
+                elif not self.inbox.unread:
                     return verdict
-                self._say(verdict.prompt)
+            reply = None
 
-    def _read_inbox(self) -> None:
+    async def _take_up(self) -> Reply | None:
+        """Finishes the calls that an interruption left, or gives the reply that it left unjudged."""
+        step = self.conversation.step
+        if step and step.unanswered and step.reply.stop != "refused":
+            await self._run_calls(step)
+        elif step and step.unanswered:
+            self.toolbox.decline(step.unanswered, "Not run.")
+        if self.inbox.unread and self.conversation.has_replies:
+            await self.background.wait(for_all=True)  # Earlier work is finished before new work begins.
+        return step.reply if step and not step.reply.calls and not self.inbox.unread else None
+
+    async def _has_more_to_hear(self, reply: Reply) -> bool:
+        return bool(self.inbox.unread) or (
+            not reply.was_cut_off and await self.background.wait(for_all=False)
+        )
+
+    async def _listen(self) -> None:
+        if self.conversation.preamble.gist != self.preamble.gist:
+            await self._compact(self.preamble)
+        elif compaction.is_due(self.conversation, self.requester.window):
+            await self._compact()
+        for news in await self.background.news(self._room_for_reports(of_budget=1)):
+            self.recorder.emit(news)
         while self.inbox.unread:
-            message = self.inbox.unread.pop(0)
-            self.task += f"\n\n{message}"  # So that it survives compaction word for word.
-            self.recorder.emit(Prompted(message, from_caller=True))
+            message = self.inbox.unread[0]
+            text, effects = await self.fit(message.text), Effects(mentioned=message.mentioned)
+            self.recorder.emit(Prompted(text, message.from_caller, "message", effects))
 
     def _limit_reached(self) -> Ending | None:
         if self.draft.turns >= self.limits.max_turns:
@@ -80,15 +114,20 @@ class Loop(Struct, kw_only=True):
             return Ending("loop", "The agent kept making the same call with the same result.")
         return None
 
-    async def _close(self, ending: Ending) -> Ending:
+    async def _close(self, ending: Ending) -> None:
         """One more request, without tools, so that the work so far is not lost."""
-        self._say(_CLOSE)
-        self.draft.unfinished = ""
         with suppress(OutOfBudgetError, ModelError):
-            reply = await self._ask(last=True)
-            self.toolbox.decline(reply.calls, "Not run: the agent had reached a limit.")
+            if not self.draft.closing:
+                if await self.background.wait(for_all=True):
+                    await self._listen()
+                self.recorder.emit(Closing(ending.cause, ending.explanation))
+                self.recorder.emit(Prompted(_CLOSE))
+            self.inbox.closed = True
+            if not self.conversation.step:
+                await self._ask(last=True)
+            if step := self.conversation.step:
+                self.toolbox.decline(step.unanswered, "Not run: the agent had reached a limit.")
             self.reviewer.check_shape(self.draft)
-        return ending
 
     async def _ask(self, *, last: bool = False) -> Reply:
         try:
@@ -98,26 +137,31 @@ class Loop(Struct, kw_only=True):
                 raise
             await self._compact()
             reply = await self.requester.send(self.conversation, last=last)
-        self.draft.add(reply)
         self.recorder.emit(Replied(reply))
         if reply.stop == "cut_off":
             self.requester.allow_longer_replies()
         return reply
 
-    async def _run_calls(self, reply: Reply) -> None:
-        room = compaction.room_for_results(self.conversation, self.requester.window)
-        room = int(min(room, self.requester.affordable_bytes(self.conversation)))
-        await self.toolbox.run(reply, each_bytes=self.result_bytes, all_bytes=room)
+    async def _run_calls(self, step: Step) -> None:
+        self.requester.keep_back(self.conversation)
+        results = compaction.room_for_results(self.conversation, self.requester.window)
+        room = Room(
+            each_result=self.result_bytes,
+            all_results=int(min(results, self.requester.affordable_bytes(self.conversation))),
+            reports=self._room_for_reports(of_budget=REPORTS_SHARE),
+        )
+        await self.toolbox.run(step, room)
         if self.limits.repeats_before_warning <= self.toolbox.repeats < self.limits.repeats_before_stop:
-            self._say(_REPEATING.format(self.toolbox.repeats))
+            self.recorder.emit(Prompted(_REPEATING.format(self.toolbox.repeats)))
 
-    async def _compact(self) -> None:
+    def _room_for_reports(self, *, of_budget: float) -> int:
+        free = self.requester.window - self.conversation.likely_tokens
+        size = min(self.limits.batch_tokens, free * REPORTS_SHARE) * BYTES_PER_TOKEN
+        return int(max(0, min(size, self.requester.affordable_bytes(self.conversation) * of_budget)))
+
+    async def _compact(self, renewal: Preamble | None = None) -> None:
         # The fresh conversation has no reply to go on from, but must hear all else that is unanswered.
         unanswered = [text for text in self.conversation.unanswered if text != CONTINUE]
-        self.recorder.emit(await compaction.compact(self.conversation, self.requester, self.task))
-        self.draft.unfinished = ""
+        self.recorder.emit(await compaction.compact(self.conversation, self.requester, renewal))
         for text in unanswered:
-            self._say(text)
-
-    def _say(self, text: str) -> None:
-        self.recorder.emit(Prompted(text))
+            self.recorder.emit(Prompted(text))

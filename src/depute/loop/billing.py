@@ -1,12 +1,13 @@
 """What a request could cost, and charging each attempt at one."""
 
-from collections.abc import Callable
+import time
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from depute.core.events import Charged, Recorder, Retrying, TextDelta
+from depute.core.events import Charged, Recorder, Reserved, Retrying, TextDelta
 from depute.core.model import FREE, CacheTtl, Price, Usage
-from depute.loop.budget import Budget, Spend
+from depute.loop.budget import Account, Spend
 from depute.loop.outcome import Ending, OutOfBudgetError
 
 
@@ -42,32 +43,60 @@ def require(needed: Spend, unspent: Spend) -> None:
         )
 
 
+class Quote(Struct, frozen=True, kw_only=True):
+    """The sizes that a request could have."""
+
+    prompt: int
+    least: int
+    wanted: int
+    earmark: Spend
+    """What must be left afterwards."""
+
+
 class Meter:
     """Watches one request, and holds its worst case in the budget for as long as an attempt is under way."""
 
-    def __init__(self, budget: Budget, tariff: Tariff, recorder: Recorder) -> None:
-        self._budget = budget
+    def __init__(self, account: Account, tariff: Tariff, recorder: Recorder, quote: Quote) -> None:
+        self._account = account
         self._tariff = tariff
         self._recorder = recorder
+        self._quote = quote
         self._held: Spend | None = None
         self._billed = False
+        self._sent = 0.0
         self.streamed: list[str] = []
 
-    async def reserve(self, prompt: int, choose_output: Callable[[Spend], int]) -> int:
-        """Waits while other requests hold the room. `choose_output` sizes the reply to what is unspent."""
+    async def reserve(self) -> int:
+        """The output that the request may have. Waits while others hold the room, or may give some back."""
+        account, quote = self._account, self._quote
         while True:
-            output = choose_output(self._budget.unspent)
-            if await self._hold(self._tariff.worst_case(prompt, output)):
-                return output
+            # Too many agents that had begun, each keeping enough to report, could leave none enough to work.
+            hoped_for = quote.least if account.earmark.tokens else self._affordable(account.unspent)
+            if account.may_get_more(self._worst(hoped_for) + quote.earmark):
+                await account.wait_for_more()
+                continue
+            require(self._worst(quote.least) + quote.earmark, account.available)
+            output = self._affordable(account.available)
+            if account.try_to_hold(worst := self._worst(output), quote.earmark):
+                break
+            await account.next_settlement()
+        self._held, self._billed = worst, False
+        self._quote = replace(quote, least=output, wanted=output)  # Another attempt is the same request.
+        self._recorder.emit(Reserved(self._in_usd(worst), int(worst.tokens)))
+        await self._recorder.flush()
+        self._sent = time.monotonic()
+        return output
 
-    async def _hold(self, worst: Spend) -> bool:
-        """False once it has waited, since there may then be less left."""
-        require(worst, self._budget.unspent)
-        if self._budget.try_to_hold(worst):
-            self._held, self._billed = worst, False
-            return True
-        await self._budget.next_settlement()
-        return False
+    def _worst(self, output: int) -> Spend:
+        return self._tariff.worst_case(self._quote.prompt, output)
+
+    def _affordable(self, room: Spend) -> int:
+        quote = self._quote
+        most = self._tariff.affordable_output(quote.prompt, room - quote.earmark)
+        return int(max(quote.least, min(quote.wanted, most)))
+
+    def _in_usd(self, spend: Spend) -> float | None:
+        return spend.usd if self._tariff.price else None
 
     def began(self) -> None:
         self._billed = True
@@ -78,10 +107,9 @@ class Meter:
 
     async def retrying(self, attempt: int, delay: float, reason: str) -> None:
         self.streamed.clear()
-        if self._billed and (worst := self._held):
+        if self._billed:
             self.settle(None)
-            while not await self._hold(worst):
-                continue
+            await self.reserve()
         self._recorder.emit(Retrying(attempt, delay, reason))
 
     def settle(self, usage: Usage | None) -> None:
@@ -90,7 +118,7 @@ class Meter:
         if held is None:
             return
         spent = self._tariff.cost(usage) if usage else held if self._billed else Spend()
-        self._budget.settle(held, spent)
+        self._account.settle(held, spent)
         if usage or self._billed:
-            cost = spent.usd if self._tariff.price else None
-            self._recorder.emit(Charged(usage or Usage(), cost, 0 if usage else int(held.tokens)))
+            forfeited, took = 0 if usage else int(held.tokens), time.monotonic() - self._sent
+            self._recorder.emit(Charged(usage or Usage(), self._in_usd(spent), forfeited, round(took * 1000)))

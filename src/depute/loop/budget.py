@@ -1,8 +1,8 @@
-"""Ceilings on cost and tokens. A request holds its worst case before it is sent."""
+"""One ledger for a run. A request holds its worst case under every ceiling above it before it is sent."""
 
 import asyncio
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -24,36 +24,96 @@ class Spend(Struct, frozen=True):
         return min(room.tokens / self.tokens, room.usd / self.usd if self.usd > 0 else math.inf)
 
 
-class Budget:
-    """What is spent from a budget is spent from its parent too."""
+class Ceiling:
+    """The limit of a run, or of one agent with its descendants."""
 
-    def __init__(self, usd: float | None, tokens: int | None, parent: "Budget | None" = None) -> None:
-        self._unspent = Spend(math.inf if usd is None else usd, math.inf if tokens is None else tokens)
-        self._holds: list[Spend] = []
-        self._chain: list[Budget] = [self, *(parent._chain if parent else ())]
-        self._settled: asyncio.Event = parent._settled if parent else asyncio.Event()
+    def __init__(self, usd: float | None, tokens: int | None, spent: Spend) -> None:
+        self.unspent = Spend(usd or math.inf, tokens or math.inf) - spent
+        self.held = Spend()
+        """By requests under way. Most of it comes back."""
+        self.earmarked = Spend()
+        """For the last turns of agents that have begun."""
+        self.holders = 0
+        self.working: set[Account] = set()
+        """Those who wait for nobody, and so will settle or end."""
+
+
+class Account:
+    """One agent's dealings with the ceilings above it."""
+
+    def __init__(self, ceilings: Sequence[Ceiling], changed: asyncio.Event) -> None:
+        """`changed` is shared by the whole run."""
+        self._ceilings = ceilings
+        self._changed = changed
+        self.earmark = Spend()
 
     @property
     def unspent(self) -> Spend:
-        """Counting what other requests hold, most of which comes back."""
-        return _least(budget._unspent for budget in self._chain)
+        return _least(each.unspent for each in self._ceilings)
 
-    def try_to_hold(self, worst: Spend) -> bool:
-        if not worst.fits(_least(each._unspent - sum(each._holds, Spend()) for each in self._chain)):
+    @property
+    def available(self) -> Spend:
+        """What is unspent, less what others keep for their last turns."""
+        return _least(map(self._available_under, self._ceilings))
+
+    def _available_under(self, ceiling: Ceiling) -> Spend:
+        return ceiling.unspent - (ceiling.earmarked - self.earmark)
+
+    def set_aside(self, earmark: Spend) -> None:
+        for each in self._ceilings:
+            each.earmarked += earmark - self.earmark
+        self.earmark = earmark
+
+    def may_get_more(self, needed: Spend) -> bool:
+        """Whether only others' earmarks stand in the way, and one who has such an earmark may yet end."""
+        short = [each for each in self._ceilings if not needed.fits(self._available_under(each))]
+        return bool(short) and all(needed.fits(each.unspent) and each.working - {self} for each in short)
+
+    def try_to_hold(self, worst: Spend, earmark: Spend) -> bool:
+        """Fails only while another request is under way, so the caller must know that it is affordable."""
+        crowded = (each for each in self._ceilings if each.holders)
+        if not all((worst + earmark).fits(self._available_under(each) - each.held) for each in crowded):
             return False
-        for budget in self._chain:
-            budget._holds.append(worst)
+        self.set_aside(earmark)
+        for each in self._ceilings:
+            each.held += worst
+            each.holders += 1
+            each.working.add(self)
         return True
 
     def settle(self, held: Spend, spent: Spend) -> None:
-        for budget in self._chain:
-            budget._holds.remove(held)
-            budget._unspent -= spent
-        self._settled.set()
-        self._settled.clear()
+        for each in self._ceilings:
+            each.holders -= 1
+            each.held = each.held - held if each.holders else Spend()
+            each.unspent -= spent
+        self._announce()
 
     async def next_settlement(self) -> None:
-        await self._settled.wait()
+        await self._changed.wait()
+
+    async def wait_for_more(self) -> None:
+        # Those who waited for this one alone must not wait on.
+        if any(each.working == {self} for each in self._ceilings):
+            self._announce()
+        self._stop_working()
+        await self._changed.wait()
+
+    def rest(self) -> None:
+        """The agent waits for its children, so they must not wait for it."""
+        self._stop_working()
+        self._announce()
+
+    def close(self) -> None:
+        self.set_aside(Spend())
+        self.rest()
+
+    def _stop_working(self) -> None:
+        for each in self._ceilings:
+            each.working.discard(self)
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed.clear()
 
 
 def _least(amounts: Iterable[Spend]) -> Spend:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from depute.core.errors import ContextOverflowError
-from depute.core.events import Compacted, Prompted
+from depute.core.events import Compacted, Preamble, Prompted
 from depute.core.messages import Message, Text, ToolCall, ToolResult
-from depute.core.text import BYTES_PER_TOKEN, clip_middle
+from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle
 from depute.loop.conversation import Conversation
 from depute.loop.requests import Requester
 
 _FULL_SHARE = 0.7
 _ATTEMPTS = 3
+_LEAST_TASK_BYTES = 4000
 
 _SUMMARISER = (
     "An agent has run out of room, and will go on from your notes alone. From its transcript, write down "
@@ -33,18 +34,25 @@ def room_for_results(conversation: Conversation, window: int) -> int:
     return tokens * BYTES_PER_TOKEN
 
 
-async def compact(conversation: Conversation, requester: Requester, task: str) -> Compacted:
+async def compact(conversation: Conversation, requester: Requester, renewal: Preamble | None) -> Compacted:
+    """`renewal` replaces the prompt and the tools, which nothing else can do to a conversation."""
     transcript = "\n".join(_transcript(conversation.messages))
     free_bytes = requester.window * BYTES_PER_TOKEN - conversation.preamble_bytes
-    summary = clip_middle(await _summarise(transcript, requester) or transcript, free_bytes // 4)
-    opening = f"{task}\n\nYou have been working on this, and ran out of room. Your notes so far:\n\n{summary}"
-    return Compacted(opening, conversation.likely_tokens)
+    if renewal and byte_size(transcript) <= free_bytes // 2:
+        opening = f"Your instructions or tools have changed. The conversation so far:\n\n{transcript}"
+    else:
+        task = clip_middle("\n\n".join(conversation.orders), max(free_bytes * 2 // 5, _LEAST_TASK_BYTES))
+        summary = clip_middle(await _summarise(transcript, requester) or transcript, free_bytes // 4)
+        opening = (
+            f"{task}\n\nYou have been working on this, and ran out of room. Your notes so far:\n\n{summary}"
+        )
+    return Compacted(opening, conversation.likely_tokens, renewal)
 
 
 async def _summarise(transcript: str, requester: Requester) -> str:
     limit = int(requester.window * 0.85) * BYTES_PER_TOKEN - len(_SUMMARISER)
     for attempt in range(_ATTEMPTS):
-        request = Conversation(_SUMMARISER, ())
+        request = Conversation(Preamble(_SUMMARISER, ()))
         request.apply(Prompted(f"{clip_middle(transcript, limit >> attempt)}\n\nNow write the notes."))
         try:
             return (await requester.send(request, last=True, plain=True)).text

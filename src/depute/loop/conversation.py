@@ -1,9 +1,22 @@
 """An agent's history. It changes only by applying events, so replaying a journal rebuilds it."""
 
+from collections.abc import Collection, Iterable
+
 import msgspec
 
-from depute.core.events import Compacted, Event, Prompted, Replied, ToolFinished
-from depute.core.messages import Block, Message, Text, ToolCall, ToolResult, ToolSpec
+from depute.core.events import (
+    Compacted,
+    Event,
+    Forked,
+    Past,
+    Preamble,
+    Prompted,
+    Replied,
+    Started,
+    ToolFinished,
+    ToolStarted,
+)
+from depute.core.messages import Block, Message, Text, ToolCall, ToolResult
 from depute.core.model import Reply
 from depute.core.text import BYTES_PER_TOKEN, byte_size
 
@@ -14,16 +27,29 @@ _REQUEST_OVERHEAD = 600
 _IMPLAUSIBLE_BYTES_PER_TOKEN = 10
 
 
-class Conversation:
-    def __init__(self, system: str, tools: tuple[ToolSpec, ...]) -> None:
-        self.system = system
-        self.tools = tools
-        self.preamble_bytes = byte_size(system) + len(msgspec.json.encode(tools))
-        self._restart()
+class Step(msgspec.Struct, frozen=True):
+    """The latest reply, while nothing has followed it but some of its results."""
 
-    def _restart(self) -> None:
+    reply: Reply
+    number: int
+    unanswered: list[ToolCall]
+    begun: Collection[str]
+
+
+class Conversation:
+    def __init__(self, preamble: Preamble) -> None:
+        self.orders: list[str] = []
+        """All that the caller has said, which survives compaction word for word."""
+        self._replies = 0
+        self._restart(preamble)
+
+    def _restart(self, preamble: Preamble) -> None:
+        self.preamble = preamble
+        self.preamble_bytes = byte_size(preamble.system) + len(msgspec.json.encode(preamble.tools))
         self._sent: list[Message] = []
+        self._latest: Reply | None = None
         self._awaited: list[ToolCall] = []
+        self._begun: set[str] = set()
         self._results: dict[str, ToolResult] = {}
         self._prompts: list[Text] = []
         self._bytes = self._uncounted_bytes = self.preamble_bytes
@@ -31,23 +57,41 @@ class Conversation:
 
     def apply(self, event: Event) -> None:
         match event:
-            case Prompted(text):
+            case Prompted(text, from_caller):
+                self.orders += [text] * from_caller
                 self._prompts.append(Text(text))
                 self._grow(text)
+            case ToolStarted(call_id):
+                self._begun.add(call_id)
             case ToolFinished(result):
                 self._results[result.call_id] = result
                 self._grow(result.content)
             case Replied(reply):
                 self._add_reply(reply)
-            case Compacted(opening):
-                self._restart()
+            case Started():
+                self._restart(Preamble(event.system, event.tools, event.gist))
+            case Compacted(opening, preamble=preamble):
+                self._restart(preamble or self.preamble)
                 self.apply(Prompted(opening))
+            case Forked(history):
+                self._inherit(history)
+
+    def _inherit(self, history: Iterable[Past]) -> None:
+        for event in history:
+            self.apply(event)
+        for call in self.step.unanswered if self.step else ():
+            self.apply(
+                ToolFinished(ToolResult(call.id, "The result goes to the original, not to this copy."))
+            )
+        self.orders.clear()
 
     def _add_reply(self, reply: Reply) -> None:
+        self._replies += 1
         if not reply.blocks:
             return
-        self._sent = [*self.messages, Message("assistant", reply.blocks)]
-        self._awaited, self._results, self._prompts = reply.calls, {}, []
+        self._sent += [*self._unsent(), Message("assistant", reply.blocks)]
+        self._latest, self._awaited = reply, reply.calls
+        self._begun, self._results, self._prompts = set(), {}, []
         self._grow(reply.text + "".join(call.arguments for call in reply.calls))
         if reply.usage and reply.usage.total_tokens * _IMPLAUSIBLE_BYTES_PER_TOKEN > self._bytes:
             self._counted_tokens, self._uncounted_bytes = reply.usage.total_tokens, _BLOCK_OVERHEAD
@@ -57,12 +101,22 @@ class Conversation:
         self._bytes += size
         self._uncounted_bytes += size
 
-    @property
-    def messages(self) -> tuple[Message, ...]:
+    def _unsent(self) -> list[Message]:
         """Results stand in the order of their calls, whichever finished first."""
         results = (self._results[call.id] for call in self._awaited if call.id in self._results)
         blocks: tuple[Block, ...] = (*results, *self._prompts)
-        return (*self._sent, Message("user", blocks)) if blocks else tuple(self._sent)
+        return [Message("user", blocks)] if blocks else []
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return (*self._sent, *self._unsent())
+
+    @property
+    def step(self) -> Step | None:
+        if self._latest is None or self._prompts:
+            return None
+        unanswered = [call for call in self._awaited if call.id not in self._results]
+        return Step(self._latest, self._replies, unanswered, frozenset(self._begun))
 
     @property
     def unanswered(self) -> list[str]:

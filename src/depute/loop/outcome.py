@@ -1,8 +1,11 @@
 """What a loop has to show, and how it ends."""
 
+from collections import Counter
+
 from msgspec import Struct
 
 from depute.core.checks import Accepted
+from depute.core.events import Closing, Compacted, Ended, Event, Fault, Prompted, Received, Replied
 from depute.core.messages import Text
 from depute.core.model import Reply
 from depute.core.receipt import Cause
@@ -14,6 +17,11 @@ class Ending(Struct, frozen=True):
     cause: Cause
     explanation: str
 
+    @property
+    def is_a_limit(self) -> bool:
+        """Whether the agent could have gone on, and so can still be asked for a report."""
+        return self.cause in ("max_turns", "max_budget", "max_tokens", "loop")
+
 
 class OutOfBudgetError(Exception):
     def __init__(self, ending: Ending) -> None:
@@ -21,25 +29,69 @@ class OutOfBudgetError(Exception):
         self.ending = ending
 
 
-class Draft(Struct):
-    """The report so far. It outlives a loop that is cancelled or fails."""
+class Draft:
+    """The report so far. It follows events, so it outlives a loop that is cancelled, fails or crashes."""
 
-    turns: int = 0
-    text: str = ""
-    accepted: Accepted | None = None
-    unshortened: str = ""
-    """The report as it was before the agent was asked for a shorter one."""
-    unfinished: str = ""
-    """The text of replies that were cut off, which the next one goes on from."""
+    def __init__(self) -> None:
+        self._begin()
+
+    def _begin(self) -> None:
+        self.turns = 0
+        self.text = ""
+        self.accepted: Accepted | None = None
+        self.faults: Counter[Fault] = Counter()
+        self.closing: Ending | None = None
+        self.sound = ""
+        """A report that would have done, while the agent is asked for a better one."""
+        self.unshortened = ""
+        """The report as it was before the agent was asked for a shorter one."""
+        self._unfinished = ""
+        """The text of replies that were cut off, which the next one goes on from."""
+        self._was_handed_in = False
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case Replied(reply):
+                self.turns += not self.closing
+                self.add(reply)
+            case Prompted():
+                self._hear(event)
+            case Compacted():
+                self._unfinished = ""
+            case Closing(cause, explanation):
+                self.closing, self._unfinished = Ending(cause, explanation), ""
+            case Ended():
+                self._was_handed_in = True
+            case Received() if self._was_handed_in:
+                self._begin()
 
     def add(self, reply: Reply) -> None:
-        joined = self.unfinished + "".join(block.text for block in reply.blocks if isinstance(block, Text))
-        self.text = (joined.strip() if self.unfinished else reply.text) or self.text
-        self.unfinished = joined if reply.was_cut_off and not reply.calls else ""
+        joined = self._unfinished + "".join(block.text for block in reply.blocks if isinstance(block, Text))
+        self.text = (joined.strip() if self._unfinished else reply.text) or self.text
+        self._unfinished = joined if reply.was_cut_off and not reply.calls else ""
+        self._was_handed_in = False
+
+    def _hear(self, prompt: Prompted) -> None:
+        if prompt.about == "message" or prompt.effects.reports:
+            self.sound = self.unshortened = self._unfinished = ""
+        elif prompt.about and prompt.about != "job":
+            self.faults[prompt.about] += 1
+            if prompt.about in ("too_long", "unverified"):
+                self.sound = self.text
+            if prompt.about == "too_long":
+                self.unshortened = self.text
 
 
-class Inbox(Struct):
-    """Messages from the caller, which the agent reads between turns."""
+class Inbox:
+    """The task and later messages, which the agent reads between turns."""
 
-    unread: list[str] = []
-    closed: bool = False
+    def __init__(self) -> None:
+        self.unread: list[Received] = []
+        self.closed = False
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case Received():
+                self.unread.append(event)
+            case Prompted(about="message"):
+                del self.unread[0]

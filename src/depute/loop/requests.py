@@ -9,12 +9,14 @@ from depute.core.errors import ContextOverflowError
 from depute.core.events import Recorder
 from depute.core.model import CacheTtl, Effort, Model, Reply, Request, Usage
 from depute.core.text import estimate_tokens
-from depute.loop.billing import Meter, Tariff, require
-from depute.loop.budget import Budget, Spend
+from depute.loop.billing import Meter, Quote, Tariff
+from depute.loop.budget import Account, Spend
 from depute.loop.conversation import Conversation
 
 USEFUL_OUTPUT = 1024
 LEAST_OUTPUT = 128
+REPORTS_SHARE = 0.25
+"""Of the free window, and of the budget that is left, what one batch of reports may take."""
 
 
 class Manner(Struct, frozen=True, kw_only=True):
@@ -28,7 +30,7 @@ class Manner(Struct, frozen=True, kw_only=True):
 
 
 class Requester:
-    def __init__(self, model: Model, manner: Manner, budget: Budget, recorder: Recorder) -> None:
+    def __init__(self, model: Model, manner: Manner, account: Account, recorder: Recorder) -> None:
         self.window = manner.window
         self.interrupted_text = ""
         """What had arrived of a reply when its request was cancelled."""
@@ -36,7 +38,8 @@ class Requester:
         self._model = model
         self._manner = manner
         self._tariff = Tariff(model.info.price, manner.cache_ttl)
-        self._budget = budget
+        self._account = account
+        self._expected_bytes = 0
         self._recorder = recorder
 
     def allow_longer_replies(self) -> None:
@@ -44,7 +47,22 @@ class Requester:
 
     def affordable_bytes(self, conversation: Conversation) -> float:
         """How much tool output can be taken in while a closing turn can still be paid for."""
-        return self._tariff.affordable_growth(conversation.most_tokens, USEFUL_OUTPUT, self._budget.unspent)
+        return self._tariff.affordable_growth(
+            conversation.most_tokens, USEFUL_OUTPUT, self._account.available
+        )
+
+    def keep_back(self, conversation: Conversation, expected_bytes: int | None = None) -> None:
+        """Sets aside a closing turn that also reads the reports to come, so that children cannot spend it."""
+        self._expected_bytes = self._expected_bytes if expected_bytes is None else expected_bytes
+        closing = self._closing_turn(conversation, conversation.most_tokens, USEFUL_OUTPUT)
+        if closing.fits(self._account.available):
+            self._account.set_aside(closing)
+
+    def _closing_turn(self, conversation: Conversation, prompt: int, output: int) -> Spend:
+        reports = self._expected_bytes and min(
+            self._expected_bytes, max(0, self.affordable_bytes(conversation) * REPORTS_SHARE)
+        )
+        return self._tariff.worst_case(prompt + int(reports), output)
 
     async def send(self, conversation: Conversation, *, last: bool = False, plain: bool = False) -> Reply:
         """`last` asks for text, and may use all the budget. `plain` is no part of the report.
@@ -57,22 +75,20 @@ class Requester:
                 f"The prompt takes about {conversation.likely_tokens:,} tokens, and the window of "
                 f"{self._model.info.name} holds {self.window:,}. Shorten it, or use a larger model."
             )
-        prompt, wanted = conversation.most_tokens, min(self._output_tokens, window_room)
+        wanted = min(self._output_tokens, window_room)
         least = min(wanted, LEAST_OUTPUT if last else USEFUL_OUTPUT)
-        closing = Spend() if last else self._tariff.worst_case(conversation.likely_tokens + least, least)
-
-        def choose_output(unspent: Spend) -> int:
-            require(self._tariff.worst_case(prompt, least) + closing, unspent)
-            return int(max(least, min(wanted, self._tariff.affordable_output(prompt, unspent - closing))))
-
-        await self._recorder.flush()
-        meter, usage = Meter(self._budget, self._tariff, self._recorder), None
+        if last:
+            earmark = self._account.earmark if plain else Spend()
+        else:
+            earmark = self._closing_turn(conversation, conversation.likely_tokens + least, least)
+        quote = Quote(prompt=conversation.most_tokens, least=least, wanted=wanted, earmark=earmark)
+        meter, usage = Meter(self._account, self._tariff, self._recorder, quote), None
         try:
             request = Request(
-                system=conversation.system,
-                tools=conversation.tools,
+                system=conversation.preamble.system,
+                tools=conversation.preamble.tools,
                 messages=conversation.messages,
-                max_output=await meter.reserve(prompt, choose_output),
+                max_output=await meter.reserve(),
                 effort=self._manner.effort,
                 cache_ttl=self._manner.cache_ttl,
                 may_call_tools=not last,

@@ -1,14 +1,14 @@
 """Whether a reply without calls will do as the report. Each kind of fault gets a bounded number of tries."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 
 from msgspec import Struct
 
 from depute.core.checks import Accepted, Complaint, ReportShape
+from depute.core.events import Fault, Prompted
 from depute.core.model import Reply
 from depute.core.settings import Limits
-from depute.core.text import estimate_tokens
+from depute.core.text import clip_middle, estimate_tokens
 from depute.loop.outcome import Draft, Ending
 from depute.loop.stray_calls import holds_a_call
 
@@ -24,54 +24,59 @@ _CALLS_AS_TEXT = Ending(
     "The model wrote a tool call as text, so it did not run. Choose a model that supports tools, or switch "
     "on its server's parser of tool calls.",
 )
+_MEND = (
+    "Your report has places or code that nothing you were shown bears out:\n{}\n"
+    "Check them, correct them or drop them. Then send the whole report again."
+)
+_MOST_DOUBTS = 10
+_REMARK_CHARS = 200
 
 
-class Retry(Struct, frozen=True):
-    prompt: str
+class Reviewer(Struct, frozen=True, kw_only=True):
+    shape: ReportShape | None
+    max_report_tokens: int | None
+    limits: Limits
+    tools: Collection[str]
+    doubts: Callable[[str], Awaitable[list[str]]]
+    """Finds the citations and quotations of a text that the record does not support."""
 
+    async def judge(self, reply: Reply, draft: Draft) -> Prompted | Ending | None:
+        """What to ask of the agent next. None accepts the report."""
 
-class Reviewer:
-    def __init__(
-        self, shape: ReportShape | None, max_report_tokens: int | None, limits: Limits, tools: Collection[str]
-    ) -> None:
-        self._shape = shape
-        self._max_report_tokens = max_report_tokens
-        self._limits = limits
-        self._tools = tools
-        self._faults: Counter[str] = Counter()
+        def retry_or(ending: Ending, fault: Fault, prompt: str, tries: int) -> Prompted | Ending:
+            return Prompted(prompt, about=fault) if draft.faults[fault] < tries else ending
 
-    def judge(self, reply: Reply, draft: Draft) -> Retry | Ending | None:
-        """None accepts the report."""
         if reply.was_cut_off:
             ending = Ending("cut_off", "The report was cut off at the model's output limit.")
-            return self._retry_or(ending, CONTINUE, MAX_CONTINUATIONS)
+            return retry_or(ending, "cut_off", CONTINUE, MAX_CONTINUATIONS)
         if not reply.text or reply.stop == "invalid":
             ending = Ending("no_report", "The agent gave no report.")
-            return self._retry_or(ending, "You ended without a report. Write it now.", 1)
-        if holds_a_call(draft.text, self._tools):
-            return self._retry_or(_CALLS_AS_TEXT, _CALL_PROPERLY, 2, fault="stray_call")
+            return retry_or(ending, "no_report", "You ended without a report. Write it now.", 1)
+        if holds_a_call(draft.text, self.tools):
+            return retry_or(_CALLS_AS_TEXT, "stray_call", _CALL_PROPERLY, 2)
         if complaint := self.check_shape(draft):
             prompt = f"{complaint.text}\nSend the whole report again, as JSON alone."
-            return self._retry_or(Ending("schema", complaint.text), prompt, self._limits.report_repairs)
-        return None if self._shape else self._check_length(draft)
+            return retry_or(Ending("schema", complaint.text), "schema", prompt, self.limits.report_repairs)
+        if self._is_a_remark(draft):
+            draft.text = f"{draft.sound}\n\n{draft.text}"
+        return await self._ask_for_better(draft) if draft.turns < self.limits.max_turns else None
 
     def check_shape(self, draft: Draft) -> Complaint | None:
-        verdict = self._shape.check(draft.text) if self._shape else None
-        if isinstance(verdict, Accepted):
-            draft.accepted = verdict
-            return None
-        return verdict
+        verdict = self.shape.check(draft.text) if self.shape else None
+        draft.accepted = verdict if isinstance(verdict, Accepted) else None
+        return verdict if isinstance(verdict, Complaint) else None
 
-    def _check_length(self, draft: Draft) -> Retry | None:
-        most = self._max_report_tokens
-        if not most or estimate_tokens(draft.text) <= most:
-            return None
-        if draft.unshortened or draft.turns >= self._limits.max_turns:
-            return None
-        draft.unshortened = draft.text
-        return Retry(f"Your report is too long. Write it again in under {most // 3} words.")
+    def _is_a_remark(self, draft: Draft) -> bool:
+        """Asked to mend a long report, a model may answer with the correction alone."""
+        is_mending = draft.faults["unverified"] and draft.sound != draft.unshortened and not self.shape
+        return bool(is_mending) and len(draft.text) * 3 + _REMARK_CHARS < len(draft.sound)
 
-    def _retry_or(self, ending: Ending, prompt: str, tries: int, fault: str = "") -> Retry | Ending:
-        fault = fault or ending.cause
-        self._faults[fault] += 1
-        return Retry(prompt) if self._faults[fault] <= tries else ending
+    async def _ask_for_better(self, draft: Draft) -> Prompted | None:
+        most = None if self.shape or draft.faults["too_long"] else self.max_report_tokens
+        if most and estimate_tokens(draft.text) > most:
+            prompt = f"Your report is too long. Write it again in under {most // 3} words."
+            return Prompted(prompt, about="too_long")
+        if not draft.faults["unverified"] and (doubts := await self.doubts(draft.text)):
+            listed = "\n".join(f"- {clip_middle(each, 200, ' ... ')}" for each in doubts[:_MOST_DOUBTS])
+            return Prompted(_MEND.format(listed), about="unverified")
+        return None

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from depute.core.tools import Access, Approval, Calls, Reads, Runs, Writes
+from depute.core.tools import Access, Approval, Calls, Delegates, Reads, Runs, Writes
 from depute.permissions.commands import script_only_observes
 from depute.permissions.paths import PROTECTED_NAMES
 from depute.permissions.policy import Decision, Policy
@@ -45,7 +45,9 @@ class PolicyGate:
         match access:
             case Runs():
                 return self._policy.on_command(access)
-            case Calls():
+            case Delegates(str(name)):
+                return self._policy.on_agent(name)
+            case Calls() | Delegates():
                 return self._policy.on_function(tool)
             case Reads(path) | Writes(path):
                 return await asyncio.to_thread(self._on_path, tool, path, writes=isinstance(access, Writes))

@@ -37,11 +37,12 @@ class Terms(Struct, frozen=True, kw_only=True):
     guards_paths: bool
     """The sandbox can keep a writer's commands from the protected paths inside the project."""
     rules: Rules
-    only: tuple[PlacedRule, ...]
-    """Specifiers from the agent's own `tools`. A tool that has any can do nothing else."""
+    only: tuple[tuple[PlacedRule, ...], ...]
+    """Specifiers from the `tools` of the agent and of each ancestor. A call must lie within every set."""
     places: Places
     tmp: Path
     outputs: Path
+    handover: Path
 
 
 class Policy:
@@ -51,13 +52,14 @@ class Policy:
         self._deny_paths = self._path_rules(terms.rules.deny, restricts=True)
         self._ask_paths = self._path_rules(terms.rules.ask, restricts=True)
         self._allow_paths = self._path_rules(terms.rules.allow, restricts=False)
-        self._only_paths = self._path_rules(terms.only, restricts=False)
+        self._only_paths = [self._path_rules(each, restricts=False) for each in terms.only]
         # A search's results and a command's files never come to the gate, so there an ask rule denies.
         self.unreadable = _about(self._deny_paths + self._ask_paths, READING_TOOLS)
         self.unwritable = _about(self._deny_paths + self._ask_paths, EDITING_TOOLS)
         self._holds_home = any(map(terms.places.home.is_relative_to, self._folders))
         self._dotfiles = f"{terms.places.home}/."
-        self._only_read = _about(self._only_paths, READING_TOOLS)
+        self._only_read = [rules for each in self._only_paths if (rules := _about(each, READING_TOOLS))]
+        self._kept = (terms.outputs, terms.handover)
         self._private = (f"{terms.places.state}/", f"{terms.places.config}/")
 
     def _path_rules(self, rules: Iterable[PlacedRule], *, restricts: bool) -> list[PathRule]:
@@ -72,25 +74,36 @@ class Policy:
         return self._is_private(name) or any(rule.covers(name) for rule in self.unreadable)
 
     def hides_from_search(self, path: str) -> bool:
-        beyond_limits = self._only_read and not any(rule.covers(path) for rule in self._only_read)
-        return bool(beyond_limits) or self._is_personal(path) or self.forbids_reading(path)
+        within_limits = all(any(rule.covers(path) for rule in rules) for rules in self._only_read)
+        return not within_limits or self._is_personal(path) or self.forbids_reading(path)
 
     def _is_personal(self, name: str) -> bool:
         """Dotfiles in the home folder hold credentials, so they lie outside even a project around them."""
         if not self._holds_home or not name.startswith(self._dotfiles):
             return False
-        named = (*self._folders, self.terms.outputs)
+        named = (*self._folders, *self._kept)
         return not any(
             str(each).startswith(self._dotfiles) and Path(name).is_relative_to(each) for each in named
         )
 
     def _is_private(self, name: str) -> bool:
         if f"{name}/".startswith(self._private):
-            return not f"{name}/".startswith((f"{self.terms.outputs}/", f"{self.terms.tmp}/"))
+            return not f"{name}/".startswith(tuple(f"{each}/" for each in (*self._kept, self.terms.tmp)))
         return bool(_PROCESS_SECRETS.fullmatch(name))
 
     def on_function(self, tool: str) -> Decision:
         return self._by_name(tool) or ALLOW
+
+    def on_agent(self, name: str) -> Decision:
+        if denied := [each for each in self.terms.rules.deny if each.rule.names_agent(name)]:
+            return Decision("deny", f"the deny rule {denied[0]} covers it")
+        for rules in self.terms.only:
+            only = [each for each in rules if each.rule.tool == "Agent"]
+            if only and not any(each.rule.names_agent(name) for each in only):
+                return _beyond_limits(only)
+        if asked := [each for each in self.terms.rules.ask if each.rule.names_agent(name)]:
+            return Decision("ask", f"the ask rule {asked[0]} covers it")
+        return self.on_function("Agent")
 
     def on_path(
         self, tool: str, named: Path, real: Path, *, writes: bool, is_folder: bool = False
@@ -106,11 +119,12 @@ class Policy:
             return Decision("deny", f"the deny rule {denied[0]} covers it")
         if self._is_private(str(real)):
             return Decision("deny", "it holds depute's own records or a process's secrets")
-        if real.is_relative_to(self.terms.tmp) or (real.is_relative_to(self.terms.outputs) and not writes):
+        if real.is_relative_to(self.terms.tmp) or (any(map(real.is_relative_to, self._kept)) and not writes):
             return ALLOW
         # A search of a folder is limited by what it may find.
-        if (only := _about(self._only_paths, family)) and not is_folder and not covering(only, real):
-            return _beyond_limits(rule.placed for rule in only)
+        for rules in () if is_folder else self._only_paths:
+            if (only := _about(rules, family)) and not covering(only, real):
+                return _beyond_limits(rule.placed for rule in only)
         asking = _about(self._ask_paths, family)
         if asked := covering(asking, named) + covering(asking, real):
             return Decision("ask", f"the ask rule {asked[0]} covers it")
@@ -176,9 +190,9 @@ class Policy:
         for specifier, placed in denying:
             if any(commands.covers(specifier, part) for part in readings):
                 return Decision("deny", f"the deny rule {placed} covers it")
-        only = _on_commands(self.terms.only)
-        if only and not _all_parts_match(script, [specifier for specifier, _ in only]):
-            return _beyond_limits(placed for _, placed in only)
+        for only in map(_on_commands, self.terms.only):
+            if only and not _all_parts_match(script, [specifier for specifier, _ in only]):
+                return _beyond_limits(placed for _, placed in only)
         for specifier, placed in (*asking, *denying):
             if any(
                 commands.covers(specifier, part) or commands.might_cover(specifier, part) for part in readings

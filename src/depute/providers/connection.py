@@ -49,8 +49,13 @@ class Connection:
         async with self._exchange(url, body, timeout) as (response, _):
             return await _read(response, _ANSWER_BYTES)
 
-    async def stream(self, url: str, body: bytes, reader: Reader, began: Callable[[], None]) -> None:
-        """Feeds the events of one response to `reader`, until it has the whole reply or they end."""
+    async def stream(
+        self, url: str, body: bytes, reader: Reader, began: Callable[[], None], answering: Callable[[], None]
+    ) -> None:
+        """Feeds the events of one response to `reader`, until it has the whole reply or they end.
+
+        `began` is called when the server accepts the request, and `answering` at its first event.
+        """
         stall = self.limits.stall_seconds
         now = asyncio.get_running_loop().time
         async with self._exchange(url, body, stall * PATIENCE) as (response, deadline):
@@ -60,6 +65,8 @@ class Connection:
             opening: bytes | None = b""
             async for chunk in response.content.iter_any():
                 events = parser.feed(chunk)
+                if events and opening is not None:
+                    answering()
                 opening = None if events or opening is None else (opening + chunk)[:_ERROR_BYTES]
                 if reader.read(events):
                     progressed = now()

@@ -13,6 +13,7 @@ from depute.providers.endpoint import Endpoint
 from depute.providers.failures import AttemptError, describe, explain
 from depute.providers.known import Quirks
 from depute.providers.retries import Backoff, concede
+from depute.providers.warming import Warmer
 from depute.providers.wire.anthropic import Messages
 from depute.providers.wire.base import Adapter, settle
 from depute.providers.wire.chat import ChatCompletions
@@ -32,6 +33,7 @@ class RemoteModel:
         self._connection = connection
         self._adapter = _ADAPTERS[connection.endpoint.protocol](model, connection.limits.concurrency)
         self._quirks = _expected_quirks(connection.endpoint, model)
+        self._warmer = Warmer()
 
     async def complete(self, request: Request, watcher: Watcher) -> Reply:
         endpoint = self._connection.endpoint
@@ -59,10 +61,10 @@ class RemoteModel:
 
     async def _attempt(self, request: Request, quirks: Quirks, watcher: Watcher) -> Reply:
         connection, adapter = self._connection, self._adapter
-        async with connection.limiter.place():
+        async with self._warmer.turn(request) as answering, connection.limiter.place():
             reader = adapter.reader(quirks, watcher.text)
             url = connection.endpoint.url(adapter.route)
-            await connection.stream(url, adapter.body(request, quirks), reader, watcher.began)
+            await connection.stream(url, adapter.body(request, quirks), reader, watcher.began, answering)
             return reader.reply()
 
 

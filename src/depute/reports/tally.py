@@ -1,25 +1,40 @@
-"""What the record says that an agent did."""
+"""What the record says that an agent did, since the user last reopened its run."""
 
-from depute.core.events import Charged, Effects, Event, Prompted, ToolFinished, ToolStarted
-from depute.core.model import Usage
-from depute.core.receipt import CommandRecord, Denial
+import re
+
+from depute.core import events
+from depute.core.events import Effects, ToolStarted
+from depute.core.receipt import Bill, CommandRecord, Denial
 from depute.core.text import estimate_tokens
 from depute.reports.citations import Sight
+
+REPORT_PREFIX = "report-"
+"""Begins the name of a file that holds a whole report."""
 
 
 class Tally:
     def __init__(self) -> None:
-        self.usage = Usage()
-        self.cost_usd: float | None = 0.0
-        self.tokens_read = 0
         self.sights: list[Sight] = []
+        self.written: set[str] = set()
+        """Like the sights, these last from round to round."""
+        self._doubted: set[str] = set()
+        self._running: dict[str, ToolStarted] = {}
+        self._model = ""
+        self._begin_round(0)
+
+    def _begin_round(self, number: int) -> None:
+        self._round = number
+        self.bills: dict[str, Bill] = {}
+        self.turns = self.calls = self.tokens_read = self.api_ms = 0
+        self.seconds = 0.0
+        """At work before its latest start."""
         self.commands: list[CommandRecord] = []
         self.denials: list[Denial] = []
         self.changed: set[str] = set()
         self.discarded: set[str] = set()
         self._refused_tools: set[str] = set()
-        self._ran_writing_command = False
-        self._running: dict[str, ToolStarted] = {}
+        self._ran_writing_command = self._is_closing = False
+        self._began = self._latest = 0.0
 
     @property
     def every_change_was_refused(self) -> bool:
@@ -31,24 +46,65 @@ class Tally:
     def interrupted_commands(self) -> list[CommandRecord]:
         return [CommandRecord(call.subject, None) for call in self._running.values() if call.tool == "Bash"]
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: events.Event) -> None:
         match event:
-            case Charged(usage, cost):
-                self.usage += usage
-                self.cost_usd = None if cost is None or self.cost_usd is None else self.cost_usd + cost
-            case Prompted(text, from_caller=True):
-                self.sights.append(Sight("", "", text))
+            case events.Started() | events.Resumed():
+                self._start(event.started if isinstance(event, events.Resumed) else event, event.time)
+            case events.Charged(usage, cost, duration_ms=took):
+                self.bills[self._model] = self.bills.get(self._model, Bill()) + Bill(usage, cost)
+                self.api_ms += took
+            case events.Replied():
+                self.turns += not self._is_closing
+            case events.Closing() | events.Received():
+                self._is_closing = isinstance(event, events.Closing)
+            case events.ToolFinished(result, effects):
+                self.calls += 1
+                self._add(result.content, effects)
+            case events.Prompted(text, effects=effects) if effects.reports:
+                self._add(text, effects)
+            case events.JobEnded(text=text, effects=effects):
+                self._add(text, effects)
+        self._see(event)
+        if not isinstance(event, events.Charged):  # After a crash, the last charge is written much later.
+            self._latest = event.time
+
+    def _start(self, started: events.Started, time: float) -> None:
+        if started.round != self._round:
+            self._begin_round(started.round)
+        self.seconds += max(0, self._latest - self._began)
+        self._model, self._began = started.model, time
+
+    def _see(self, event: events.Event) -> None:
+        match event:
+            case events.Prompted(text, from_caller, effects=effects) if from_caller or effects.reports:
+                self._add_sight(Sight("", "", text), effects)
+            case events.Forked(history):
+                for past in history:
+                    self._see(past)
+                self._running.clear()
             case ToolStarted():
                 self._running[event.call_id] = event
-            case ToolFinished(result, effects):
-                self.tokens_read += estimate_tokens(result.content)
+            case events.ToolFinished(result, effects):
                 call = self._running.pop(result.call_id, None)
                 # The error of a call that did not run may only echo what the model sent.
-                if call and (effects.command or not result.is_error):
-                    self.sights.append(Sight(call.tool, call.subject, result.content))
-                self._add(effects)
+                if effects.reports:
+                    self._add_sight(Sight("", "", result.content), effects)
+                elif call and (effects.command or not result.is_error):
+                    self._add_sight(Sight(call.tool, call.subject, result.content), effects)
+            case events.JobEnded(text=text, effects=effects) if effects.command:
+                self._add_sight(Sight("Bash", effects.command.command, text), effects)
 
-    def _add(self, effects: Effects) -> None:
+    def _add_sight(self, sight: Sight, effects: Effects) -> None:
+        self.written.update(effects.changed)
+        self._doubted.update(effects.doubted)
+        doubted = self._doubted if f"/{REPORT_PREFIX}" in sight.subject else effects.doubted
+        if doubted:
+            pattern = "|".join(map(re.escape, sorted(doubted, key=len, reverse=True)))
+            sight = Sight(sight.tool, sight.subject, re.sub(rf"(?:{pattern})(?!\d)", " ", sight.text))
+        self.sights.append(sight)
+
+    def _add(self, text: str, effects: Effects) -> None:
+        self.tokens_read += estimate_tokens(text)
         self.changed.update(effects.changed)
         self.discarded.update(effects.discarded)
         if effects.command:

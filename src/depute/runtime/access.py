@@ -1,17 +1,41 @@
-"""Which tools an agent gets, in which mode, and whether it is read-only."""
+"""Which tools an agent gets, in which mode, and what of that binds its descendants."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from depute.core.agent import MODES, Agent, Mode
 from depute.core.errors import UsageError, did_you_mean
-from depute.core.rules import EDITING_TOOLS, KNOWN_TOOLS, PlacedRule, Rule, with_nearest_tool
+from depute.core.rules import (
+    DELEGATING_TOOLS,
+    EDITING_TOOLS,
+    KNOWN_TOOLS,
+    PlacedRule,
+    Rule,
+    with_nearest_tool,
+)
 from depute.runtime.setup import Setup, check_choice
 from depute.settings.rule_lists import place_rules
 from depute.tools import BUILT_IN
 from depute.tools.function import FunctionTool
+
+_PROVIDED = (*BUILT_IN, *DELEGATING_TOOLS)
+
+Narrowing = tuple[PlacedRule, ...]
+
+
+class Bounds(Struct, frozen=True, kw_only=True):
+    """What an agent's ancestors impose on it."""
+
+    lineage: tuple[str, ...] = ()
+    mode: Mode | None = None
+    read_only: bool = False
+    denied: tuple[Rule, ...] = ()
+    only: tuple[Narrowing, ...] = ()
+    agents: Narrowing = ()
+    """The nearest `Agent(a, b)`."""
 
 
 class AgentAccess(Struct, frozen=True, kw_only=True):
@@ -19,45 +43,89 @@ class AgentAccess(Struct, frozen=True, kw_only=True):
     read_only: bool
     built_in: tuple[str, ...]
     functions: tuple[FunctionTool, ...]
-    only: tuple[PlacedRule, ...]
+    withheld: dict[str, str]
+    """Why it lacks a tool that it might expect."""
+    imposed: Bounds
+    """On its children, apart from those that it names."""
+    named: Narrowing
+    """The agents that it names, and that its being read-only by default does not bind."""
     notices: tuple[str, ...]
 
+    @property
+    def only(self) -> tuple[Narrowing, ...]:
+        return tuple(filter(None, (*self.imposed.only, self.imposed.agents)))
 
-def resolve_access(agent: Agent, setup: Setup, *, trusted: bool) -> AgentAccess:
+    def bounds_for(self, child: str) -> Bounds:
+        is_named = any(placed.rule.names_agent(child) for placed in self.named)
+        return replace(self.imposed, read_only=False) if is_named else self.imposed
+
+
+def resolve_access(agent: Agent, setup: Setup, bounds: Bounds, *, trusted: bool) -> AgentAccess:
     """`trusted` is whether the agent's definition may loosen anything."""
-    mode, notices = _mode(agent, setup, trusted=trusted)
+    mode, notices = _mode(agent, setup, bounds.mode, trusted=trusted)
     entries = ["*"] if agent.tools is None else agent.tools
     listed = _rules(agent, setup, (entry for entry in entries if isinstance(entry, str)), restricts=False)
     functions = [FunctionTool(entry) for entry in entries if not isinstance(entry, str)]
-    _check_names(agent, setup, functions)
-    notices += _check_restrictions(setup, functions)
-    denied = [placed.rule for placed in setup.rules.deny if placed.rule.specifier is None]
-    denied += [placed.rule for placed in _rules(agent, setup, agent.disallowed_tools, restricts=True)]
-    if agent.read_only or mode == "plan":
-        denied += [Rule(name) for name in EDITING_TOOLS]
+    _check_names(agent, setup, functions, is_top=not bounds.lineage)
+    notices += () if bounds.lineage else _check_restrictions(setup, functions)
+    disallowed = (placed.rule for placed in _rules(agent, setup, agent.disallowed_tools, restricts=True))
+    inherited = (*bounds.denied, *disallowed)
+    denied = [*inherited, *(placed.rule for placed in setup.rules.deny if placed.rule.specifier is None)]
+    is_bound = bool(agent.read_only) or mode == "plan" or bounds.read_only
+    denied += [Rule(name) for name in EDITING_TOOLS if is_bound]
 
     def is_left(name: str) -> bool:
         return not any(rule.names(name) for rule in denied)
 
     pools = [listed] if setup.pool is None else [listed, setup.pool]
-    built_in = tuple(name for name in BUILT_IN if is_left(name) and all(_lists(pool, name) for pool in pools))
-    if missing := [each.rule.tool for each in listed if not any(map(each.rule.names, BUILT_IN))]:
+    granted = [name for name in _PROVIDED if is_left(name) and all(_lists(pool, name) for pool in pools)]
+    withheld = _withheld(granted, listed, len(bounds.lineage), setup.settings.limits.max_depth)
+    built_in = tuple(name for name in granted if name not in withheld)
+    if missing := [each.rule.tool for each in listed if not any(map(each.rule.names, _PROVIDED))]:
         if len(missing) == len(listed) and not functions:
             raise UsageError(f"depute has none of the tools that {agent.name} lists: {', '.join(missing)}.")
         notices.append(f"{agent.name} runs without tools that depute lacks: {', '.join(missing)}.")
+    if bounds.read_only and mode != "plan" and any(_lists(listed, name) for name in EDITING_TOOLS):
+        notices.append(f"{agent.name} runs read-only, because {bounds.lineage[-1]} does.")
     writes = (
         any(name in EDITING_TOOLS for name in built_in)
         or agent.read_only is False
         or agent.name in setup.settings.writable
     )
+    narrowing = _narrowing(listed)
+    agents = tuple(each for each in narrowing if each.rule.tool == "Agent")
+    imposed = Bounds(
+        lineage=(*bounds.lineage, agent.name),
+        mode=mode,
+        read_only=is_bound or not writes,
+        denied=inherited,
+        only=(*bounds.only, tuple(each for each in narrowing if each not in agents)),
+        agents=agents or bounds.agents,
+    )
     return AgentAccess(
         mode=mode,
-        read_only=bool(agent.read_only) or mode == "plan" or not writes,
+        read_only=imposed.read_only,
         built_in=built_in,
         functions=tuple(tool for tool in functions if is_left(tool.spec.name)),
-        only=_narrowing(listed),
+        withheld=withheld,
+        imposed=imposed,
+        named=() if is_bound else agents,
         notices=tuple(notices),
     )
+
+
+def _withheld(granted: list[str], listed: Iterable[PlacedRule], depth: int, max_depth: int) -> dict[str, str]:
+    """Nesting is opt-in, and a tool that comes only with `*` is left out where it has no use."""
+    by_name = {placed.rule.tool for placed in listed}
+    withheld = {}
+    if "Agent" in granted and depth >= max_depth:
+        withheld["Agent"] = f"agents nest at most {max_depth} deep"
+    elif "Agent" in granted and depth and "Agent" not in by_name:
+        withheld["Agent"] = "a subagent delegates only if its file lists that tool"
+    if "Agent" in withheld or "Agent" not in granted:
+        useless = {"SendMessage"} if "Bash" in granted else {"SendMessage", "TaskStop"}
+        withheld |= dict.fromkeys(useless - by_name, "it starts no agents")
+    return withheld
 
 
 def _lists(rules: Iterable[PlacedRule], tool: str) -> bool:
@@ -77,7 +145,7 @@ def _rules(agent: Agent, setup: Setup, entries: Iterable[str], *, restricts: boo
         raise UsageError(f"Agent {agent.name!r}: {error}.") from None
 
 
-def _check_names(agent: Agent, setup: Setup, functions: list[FunctionTool]) -> None:
+def _check_names(agent: Agent, setup: Setup, functions: list[FunctionTool], *, is_top: bool) -> None:
     names = [tool.spec.name for tool in functions]
     for name in names:
         if name in KNOWN_TOOLS or names.count(name) > 1:
@@ -85,7 +153,7 @@ def _check_names(agent: Agent, setup: Setup, functions: list[FunctionTool]) -> N
     for placed in setup.pool or ():
         if placed.rule.specifier:
             raise UsageError(f"--tools takes names alone. Give {placed.rule} to --allowedTools.")
-    for placed in (*(setup.pool or ()), *setup.rules.allow):
+    for placed in (*(setup.pool or ()), *setup.rules.allow) if is_top else ():
         if (
             placed.source.endswith(("--tools", "--allowedTools"))
             and not placed.rule.is_known
@@ -109,10 +177,10 @@ def _check_restrictions(setup: Setup, functions: list[FunctionTool]) -> Iterator
         yield f"The rule {placed} names no tool that depute knows, so it restricts nothing."
 
 
-def _mode(agent: Agent, setup: Setup, *, trusted: bool) -> tuple[Mode, list[str]]:
+def _mode(agent: Agent, setup: Setup, inherited: Mode | None, *, trusted: bool) -> tuple[Mode, list[str]]:
     check_choice("permission_mode", agent.permission_mode, MODES)
     flag, wanted = setup.options.get("permission_mode"), agent.permission_mode
-    mode = flag or setup.claude.mode or "default"
+    mode = inherited or flag or setup.claude.mode or "default"
     if mode == "bypassPermissions" and setup.claude.bypass_disabled_by:
         raise UsageError(f"{setup.claude.bypass_disabled_by} forbids the mode bypassPermissions.")
     if wanted is None or MODES.index(wanted) <= MODES.index(mode):

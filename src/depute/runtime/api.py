@@ -6,15 +6,18 @@ from collections.abc import AsyncIterator, Iterable
 from types import TracebackType
 from typing import Any, Self, Unpack
 
+from msgspec.structs import replace
+
 from depute.core.agent import Agent
 from depute.core.errors import UsageError
 from depute.core.model import Effort, Model
 from depute.core.receipt import Report
-from depute.runtime.blueprint import Order
+from depute.delegation.mentions import mentions
+from depute.runtime.opening import open_run
 from depute.runtime.options import Options
-from depute.runtime.services import Services
-from depute.runtime.setup import load_setup
-from depute.runtime.task import Task
+from depute.runtime.order import MAIN, Order
+from depute.runtime.task import Task, as_message
+from depute.runtime.tree import Tree
 
 # How many agents `map` keeps started for each that may run, so that a slow one does not idle the rest.
 _MAP_LOOKAHEAD = 4
@@ -25,10 +28,11 @@ class Runtime:
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._options = options
-        self._services: Services | None = None
+        self._tree: Tree | None = None
+        self._is_open = False
 
     async def __aenter__(self) -> Self:
-        self._services = Services(await asyncio.to_thread(load_setup, self._options))
+        self._tree, self._is_open = Tree(await asyncio.to_thread(open_run, self._options)), True
         return self
 
     async def __aexit__(
@@ -37,12 +41,22 @@ class Runtime:
         try:
             await self._open().aclose(stop=error is not None)
         finally:
-            self._services = None
+            self._is_open = False
 
-    def _open(self) -> Services:
-        if self._services is None:
+    def _open(self, *, or_closed: bool = False) -> Tree:
+        if self._tree is None or not (self._is_open or or_closed):
             raise UsageError("This Runtime is not open. Use `async with depute.Runtime() as runtime:`.")
-        return self._services
+        return self._tree
+
+    @property
+    def id(self) -> str:
+        """The run's id, which `resume` and `depute tasks` take."""
+        return self._open(or_closed=True).services.run.id
+
+    @property
+    def reports(self) -> list[Report]:
+        """The receipt of each agent that has ended, subagents too, with parents before their children."""
+        return self._open(or_closed=True).receipts()
 
     def start(
         self,
@@ -54,9 +68,49 @@ class Runtime:
         effort: Effort | None = None,
     ) -> Task:
         """Starts an agent. `output` is a type or a JSON Schema; `model` and `effort` beat the agent's own."""
-        if not isinstance(task, str) or not task.strip():
-            raise UsageError("The task is empty. Say what the agent should do.")
-        return Task(Order(agent=agent, output=output, model=model, effort=effort), task, self._open())
+        message = as_message(task, "task")
+        member = self._open().add(Order(agent=agent, output=output, model=model, effort=effort))
+        member.post(message)
+        return Task(member)
+
+    def prompt(self, text: str, *, agent: Agent | str | None = None, output: Any = None) -> Task:
+        """Gives a prompt to the main agent, which delegates. A later prompt continues its conversation.
+
+        `agent` takes the main agent's place, as `--agent` does.
+        """
+        tree = self._open()
+        setup = tree.services.setup
+        mentioned = tuple(setup.roster.find(name).name for name in mentions(text))
+        member = tree.principal()
+        order = member.order if member else Order(agent=MAIN, role="main")
+        if chosen := agent or (None if member else setup.claude.agent):
+            order = Order(agent=setup.roster.find(chosen) if isinstance(chosen, str) else chosen, role="main")
+            text = text if member else "\n\n".join(filter(None, [order.initial_prompt, text]))
+        message = replace(as_message(text, "prompt"), mentioned=mentioned)
+        member = member or tree.add(order)
+        if not member.is_running:
+            given = self._options
+            model, effort = given.get("model") or order.model, given.get("effort") or order.effort
+            schema = output if order.role == "main" else output or order.output
+            member.order = replace(order, output=schema, model=model, effort=effort)
+        member.post(message)
+        return Task(member)
+
+    def send(self, agent_id: str, text: str) -> Task:
+        """Steers any agent of the run, or continues one that has ended, with its history."""
+        member = self._open().find(agent_id)
+        member.post(as_message(text))
+        return Task(member)
+
+    def resume(self) -> list[Task]:
+        """Takes up all that was interrupted in the run that `resume` named. Gives each of its top agents."""
+        tree = self._open()
+        tree.resume()
+        return [Task(top) for top in tree.tops.values()]
+
+    def stop(self) -> None:
+        """Ends every agent."""
+        self._open(or_closed=True).stop()
 
     async def run(
         self,
@@ -76,7 +130,7 @@ class Runtime:
         """Runs the agent on each task, side by side, and yields the reports in the order of the tasks."""
         if isinstance(tasks, str):
             raise UsageError("Give tasks as a list, not as one string.")
-        ahead = self._open().setup.settings.limits.concurrency * _MAP_LOOKAHEAD
+        ahead = self._open().services.setup.settings.limits.concurrency * _MAP_LOOKAHEAD
         started: deque[Task] = deque()
         try:
             for task in tasks:

@@ -1,11 +1,10 @@
 """Exactly what one agent gets: its prompt, tools, model, limits and sandbox."""
 
 import asyncio
+import hashlib
 import logging
 import os
-import re
 import tempfile
-from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,15 +13,20 @@ from msgspec.structs import replace
 
 from depute.core.agent import Agent
 from depute.core.errors import UsageError
-from depute.core.messages import ToolSpec
+from depute.core.events import Preamble, Role
 from depute.core.model import Effort, Model
 from depute.core.settings import Limits
 from depute.definitions.definition import Definition
+from depute.delegation.tools import DELEGATING, SearchAgents
 from depute.permissions.policy import Policy, Terms
 from depute.providers.registry import Choice
 from depute.reports.shape import Shape
 from depute.runtime import caveats
-from depute.runtime.access import AgentAccess, resolve_access
+from depute.runtime.access import AgentAccess, Bounds, resolve_access
+from depute.runtime.models import choose_model
+from depute.runtime.offer import Offer, make_offer
+from depute.runtime.options import Options
+from depute.runtime.order import MAIN, Order
 from depute.runtime.prompt import system_prompt
 from depute.runtime.services import Services
 from depute.runtime.setup import Setup, check_choice
@@ -31,33 +35,35 @@ from depute.tools import BUILT_IN
 from depute.tools.parameters import spec_of
 from depute.workspace.sandbox import Sandbox
 
-_SEARCHERS = ("Explore", "Plan")
-"""The built-in agents that need no git status, and that `CLAUDE_CODE_SUBAGENT_MODEL` does not move."""
-
 _log = logging.getLogger("depute")
 
 
-class Order(Struct, frozen=True, kw_only=True):
-    """What the caller asked for."""
+class Station(Struct, frozen=True, kw_only=True):
+    """Where an agent stands in its tree."""
 
-    agent: Agent | str
-    output: Any = None
-    model: str | Model | None = None
-    effort: Effort | None = None
+    agent_id: str
+    top_id: str
+    bounds: Bounds = Bounds()
+    parent_model: Choice | Model | None = None
+    task: str = ""
+    """Decides which agents it is shown, when there are too many to list."""
 
 
 class Blueprint(Struct, frozen=True, kw_only=True):
+    order: Order
+    """With nothing left to look up, so that the agent stays the same whatever becomes of its file."""
     agent: Agent
     definition: Definition | None
     model: Choice | Model
-    effort: Effort | None
     access: AgentAccess
     policy: Policy
     sandbox: Sandbox | None
     """None for an agent without a shell."""
     limits: Limits
     shape: Shape | None
-    system: str
+    preamble: Preamble
+    offer: Offer | None
+    """None for an agent that cannot delegate."""
     notices: tuple[str, ...]
     refusal: str | None
     """Why the agent must not run, although it can be shown."""
@@ -67,36 +73,48 @@ class Blueprint(Struct, frozen=True, kw_only=True):
         return self.model.name if isinstance(self.model, Choice) else self.model.info.name
 
     @property
-    def tool_specs(self) -> tuple[ToolSpec, ...]:
-        built_in = (spec_of(BUILT_IN[name]) for name in self.access.built_in)
-        return (*built_in, *(tool.spec for tool in self.access.functions))
+    def report_tokens(self) -> int | None:
+        is_subagent = self.order.role in ("child", "fork")
+        return self.agent.max_report_tokens or (self.limits.report_tokens if is_subagent else None)
+
+    def check_mentions(self, names: tuple[str, ...]) -> None:
+        for name in names:
+            if not self.offer or not self.offer.includes(name):
+                raise UsageError(
+                    f"The prompt asks for {name}, but {self.agent.name} may not start that agent."
+                )
 
 
-async def draw_up(order: Order, services: Services, agent_id: str) -> Blueprint:
+async def draw_up(order: Order, station: Station, services: Services) -> Blueprint:
     """Raises `UsageError` when the agent cannot run as it is defined."""
-    setup = services.setup
-    definition = setup.roster.find(order.agent) if isinstance(order.agent, str) else None
-    agent = definition.agent if definition else order.agent
-    assert isinstance(agent, Agent)
-    trusted = setup.trusted or definition is None or definition.scope != "project"
-    built_in = definition is not None and definition.scope == "built-in"
+    setup, is_top = services.setup, not station.bounds.lineage
+    found = setup.roster.find(order.agent) if isinstance(order.agent, str) else order.agent
+    definition, agent = (found, found.agent) if isinstance(found, Definition) else (None, found)
+    assert agent
+    order = replace(order, agent=agent, scope=definition.scope if definition else order.scope)
+    trusted = setup.trusts(order.scope)
 
-    access = resolve_access(agent, setup, trusted=trusted)
-    model = _model(order, agent, services, trusted=trusted, built_in=built_in)
+    access = resolve_access(agent, setup, station.bounds, trusted=trusted)
+    model = choose_model(order, station.parent_model, services)
     sandbox = await services.sandbox() if "Bash" in access.built_in else None
-    wants_status = access.built_in and not (built_in and agent.name in _SEARCHERS)
-    git_status = await services.git_status() if wants_status else None
+    git_status = await services.git_status() if access.built_in and not order.is_a_searcher else None
+    roster = None if "Agent" not in access.built_in else setup.roster if is_top else await services.roster()
 
-    def read_files() -> tuple[Policy, Instructions, Shape | None, list[str]]:
-        policy = _policy(access, sandbox, services, agent_id)
+    def read_files() -> tuple[Policy, Instructions, Shape | None, Offer | None, list[str]]:
+        policy = _policy(access, sandbox, services, station)
         wanted = agent.output_schema if order.output is None else order.output
-        instructions = Instructions(setup.places, policy.forbids_reading, managed_only=agent.omit_claude_md)
-        about_sandbox = list(caveats.of_sandbox(sandbox, policy, setup)) if sandbox else []
-        return policy, instructions, None if wanted is None else Shape(wanted), about_sandbox
+        sources = () if agent.omit_claude_md and order.role != "main" else setup.sources
+        return (
+            policy,
+            Instructions(setup.places, policy.forbids_reading, sources),
+            None if wanted is None else Shape(wanted),
+            make_offer(roster, policy, setup, station.task, is_fork=order.role == "fork") if roster else None,
+            list(caveats.of_sandbox(sandbox, policy, setup)) if sandbox else [],
+        )
 
-    policy, instructions, shape, about_sandbox = await asyncio.to_thread(read_files)
+    policy, instructions, shape, offer, about_sandbox = await asyncio.to_thread(read_files)
     notices = (
-        *setup.notices,
+        *(setup.notices if is_top else ()),
         *(caveats.of_definition(definition, setup) if definition else ()),
         *access.notices,
         *(model.warnings if isinstance(model, Choice) else ()),
@@ -104,63 +122,51 @@ async def draw_up(order: Order, services: Services, agent_id: str) -> Blueprint:
         *caveats.of_unapplied_fields(agent, setup),
         *about_sandbox,
     )
-    _log.debug(
-        "%s: mode %s, read-only %s, tools %s, model %s",
-        agent.name,
-        access.mode,
-        access.read_only,
-        access.built_in,
-        model,
+    _log.debug("%s: mode %s, tools %s, model %s", agent.name, access.mode, access.built_in, model)
+    prompt, schema = _own_prompt(agent, order.role, setup.options), shape.schema if shape else None
+    system = system_prompt(
+        replace(agent, prompt=prompt),
+        access,
+        setup.places,
+        instructions=instructions.files,
+        agents=offer.text if offer else None,
+        git_status=git_status,
+        schema=schema,
     )
+    tools = (
+        *(spec_of(BUILT_IN.get(name) or DELEGATING[name]) for name in access.built_in),
+        *(tool.spec for tool in access.functions),
+    )
+    gist = repr((prompt, [tool.name for tool in tools], access.read_only, schema, setup.places.cwd))
+    search = (spec_of(SearchAgents),) if offer and offer.needs_search else ()
+    settled = replace(model, warnings=()) if isinstance(model, Choice) else model
     return Blueprint(
+        order=replace(order, model=settled, effort=_effort(order, agent, setup)),
         agent=agent,
         definition=definition,
         model=model,
-        effort=_effort(order, agent, setup),
         access=access,
         policy=policy,
         sandbox=sandbox,
-        limits=_limits(agent, setup, trusted=trusted),
+        limits=_limits(agent, setup, trusted=trusted, is_top=is_top),
         shape=shape,
-        system=system_prompt(
-            agent,
-            access,
-            setup.places,
-            instructions=instructions.files,
-            git_status=git_status,
-            schema=shape.schema if shape else None,
-        ),
+        preamble=Preamble(system, tools + search, hashlib.blake2b(gist.encode(), digest_size=8).hexdigest()),
+        offer=offer,
         notices=notices,
         refusal=caveats.refusal(agent, access, setup),
     )
 
 
-def _model(
-    order: Order, agent: Agent, services: Services, *, trusted: bool, built_in: bool
-) -> Choice | Model:
-    if order.model is not None and not isinstance(order.model, str):
-        return order.model
-    main = services.main_model()
-    if not isinstance(main, Choice) or (order.model and order.model == services.setup.options.get("model")):
-        return main
-    choose = partial(
-        services.providers.for_agent,
-        main,
-        may_change_provider=trusted or order.model is not None,
-        follows_subagent_variable=not (built_in and agent.name in _SEARCHERS),
-    )
-    try:
-        chosen = choose(order.model or agent.model)
-    except UsageError as error:
-        # A name with a provider in it says where the code may go, so no other model can stand in.
-        if order.model or ":" in (agent.model or ":"):
-            raise UsageError(f"Agent {agent.name!r}: {error}") from None
-        family = re.search("haiku|sonnet|opus|fable", (agent.model or "").lower())
-        chosen = choose(family[0] if family else "inherit")
-        unknown = f"{agent.name} sets `model: {agent.model}`, which is no model's name. Using {chosen.name}."
-        chosen = replace(chosen, warnings=(unknown,))
-    # The user did not write a built-in agent's alias, so its falling back to the main model is no news.
-    return replace(chosen, warnings=main.warnings + (() if built_in and not order.model else chosen.warnings))
+def _own_prompt(agent: Agent, role: Role, options: Options) -> str:
+    if role == "main":
+        chosen = options.get("system_prompt")
+        parts = [
+            agent.prompt or MAIN.prompt if chosen is None else chosen,
+            options.get("append_system_prompt"),
+        ]
+    else:
+        parts = [agent.prompt, options.get("append_subagent_system_prompt")]
+    return "\n\n".join(filter(None, parts))
 
 
 def _effort(order: Order, agent: Agent, setup: Setup) -> Effort | None:
@@ -171,11 +177,14 @@ def _effort(order: Order, agent: Agent, setup: Setup) -> Effort | None:
     return effort
 
 
-def _limits(agent: Agent, setup: Setup, *, trusted: bool) -> Limits:
+def _limits(agent: Agent, setup: Setup, *, trusted: bool, is_top: bool) -> Limits:
     """A trusted file may raise the default number of turns. Otherwise the lower limit holds."""
-    limits = setup.settings.limits
+    limits = (
+        setup.settings.limits if is_top else replace(setup.settings.limits, max_turns=setup.subagent_turns)
+    )
+    by_flag = is_top and setup.options.get("max_turns")
     turns = agent.max_turns or limits.max_turns
-    may_raise = trusted and not setup.options.get("max_turns") and limits.max_turns == Limits().max_turns
+    may_raise = trusted and not by_flag and limits.max_turns == Limits().max_turns
     return replace(
         limits,
         max_turns=turns if may_raise else min(turns, limits.max_turns),
@@ -183,7 +192,7 @@ def _limits(agent: Agent, setup: Setup, *, trusted: bool) -> Limits:
     )
 
 
-def _policy(access: AgentAccess, sandbox: Sandbox | None, services: Services, agent_id: str) -> Policy:
+def _policy(access: AgentAccess, sandbox: Sandbox | None, services: Services, station: Station) -> Policy:
     terms = Terms(
         mode=access.mode,
         read_only=access.read_only,
@@ -192,7 +201,8 @@ def _policy(access: AgentAccess, sandbox: Sandbox | None, services: Services, ag
         rules=services.setup.rules,
         only=access.only,
         places=services.setup.places,
-        tmp=Path(os.path.realpath(tempfile.gettempdir()), f"depute-{agent_id}"),
-        outputs=services.folder / agent_id,
+        tmp=Path(os.path.realpath(tempfile.gettempdir()), f"depute-{station.agent_id}"),
+        outputs=services.run.folder / station.agent_id,
+        handover=services.run.folder / station.top_id / "shared",
     )
     return Policy(terms)

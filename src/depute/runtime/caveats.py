@@ -62,6 +62,6 @@ def of_sandbox(sandbox: Sandbox, policy: Policy, setup: Setup) -> Iterator[str]:
 
 def _hooks(agent: Agent, setup: Setup) -> dict[str, Any]:
     """Each set of hooks that will not run and that the user has not waived, by where it is."""
-    if setup.options.get("no_hooks"):
+    if setup.options.get("no_hooks") or setup.options.get("bare"):
         return {}
     return setup.claude.hooks | ({f"Agent {agent.name!r}": agent.hooks} if agent.hooks else {})

@@ -1,7 +1,15 @@
-"""The workspace and toolbox that a blueprint calls for."""
+"""The workspace and tools that a blueprint calls for."""
+
+from functools import partial
+from operator import methodcaller
 
 from depute.core.events import Recorder
 from depute.core.tools import Tool
+from depute.delegation.crew import Crew
+from depute.delegation.dealings import Dealings
+from depute.delegation.jobs import Jobs
+from depute.delegation.tools import DELEGATING, SearchAgents
+from depute.journal.texts import keep
 from depute.loop.calls import Toolbox
 from depute.loop.secrets import Secrets
 from depute.permissions.gate import PolicyGate
@@ -18,33 +26,57 @@ from depute.workspace.workspace import LocalWorkspace
 _NO_SHELL = Sandbox("none", scratch_layer=False, summary="", advice=())
 
 
-def equip(blueprint: Blueprint, services: Services, recorder: Recorder) -> tuple[LocalWorkspace, Toolbox]:
-    setup, access, terms = services.setup, blueprint.access, blueprint.policy.terms
-    places = setup.places
-    gate = PolicyGate(
-        blueprint.policy, blueprint.agent.name, services.ask if setup.options.get("approve") else None
-    )
-    confinement = Confinement(
-        root=places.root,
-        cwd=places.cwd,
-        extra_dirs=places.extra_dirs,
-        read_only=access.read_only,
-        tmp=terms.tmp,
-        outputs=terms.outputs,
-        private=(places.state, places.config),
-        denied=gate.unreadable_paths,
-        unwritable=gate.unwritable_paths,
-        key_variables=services.providers.key_variables,
-        environ=setup.environ,
-        settings=setup.settings.sandbox,
-    )
-    workspace = LocalWorkspace(
-        LocalFiles(places),
-        Searcher(places, setup.environ, blueprint.policy.hides_from_search),
-        AgentShell(blueprint.sandbox or _NO_SHELL, confinement),
-        terms.outputs,
-        read_only=access.read_only,
-    )
-    secrets = Secrets(setup.environ.get(name, "") for name in services.providers.key_variables)
-    tools: list[Tool] = [BoundTool(BUILT_IN[name], workspace) for name in access.built_in]
-    return workspace, Toolbox([*tools, *access.functions], gate, workspace.keep, recorder, secrets)
+class Equipment:
+    def __init__(
+        self, blueprint: Blueprint, services: Services, dealings: Dealings, recorder: Recorder
+    ) -> None:
+        setup, access, policy = services.setup, blueprint.access, blueprint.policy
+        self._blueprint = blueprint
+        self._recorder = recorder
+        ask = services.ask if setup.options.get("approve") else None
+        self._gate = PolicyGate(policy, " > ".join(access.imposed.lineage), ask)
+        self._secrets = Secrets(setup.environ.get(name, "") for name in services.providers.key_variables)
+        self.jobs = Jobs(dealings, recorder, policy.terms.outputs, self._secrets.hide, services.jobs)
+        self._workspace = LocalWorkspace(
+            read_only=access.read_only,
+            files=LocalFiles(setup.places),
+            shell=AgentShell(blueprint.sandbox or _NO_SHELL, self._confinement(services), services.observers),
+            jobs=self.jobs,
+            searcher=Searcher(setup.places, setup.environ, policy.hides_from_search, services.searches),
+        )
+
+    def _confinement(self, services: Services) -> Confinement:
+        setup, terms = services.setup, self._blueprint.policy.terms
+        return Confinement(
+            root=setup.places.root,
+            cwd=setup.places.cwd,
+            extra_dirs=setup.places.extra_dirs,
+            read_only=terms.read_only,
+            tmp=terms.tmp,
+            outputs=terms.outputs,
+            handover=terms.handover,
+            private=(setup.places.state, setup.places.config),
+            denied=self._gate.unreadable_paths,
+            unwritable=self._gate.unwritable_paths,
+            key_variables=services.providers.key_variables,
+            environ=setup.environ,
+            settings=setup.settings.sandbox,
+        )
+
+    def toolbox(self, crew: Crew) -> Toolbox:
+        access = self._blueprint.access
+        on_workspace, on_crew = methodcaller("action", self._workspace), methodcaller("action", crew)
+        tools: list[Tool] = [
+            BoundTool(BUILT_IN[name], on_workspace)
+            if name in BUILT_IN
+            else BoundTool(DELEGATING[name], on_crew)
+            for name in access.built_in
+        ]
+        tools += [*access.functions, *([BoundTool(SearchAgents, on_crew)] if crew.directory else [])]
+        keep_output = partial(keep, self._blueprint.policy.terms.outputs)
+        return Toolbox(tools, self._gate, keep_output, self._recorder, self._secrets, access.withheld)
+
+    async def aclose(self) -> None:
+        await self.jobs.stop()
+        if self._blueprint.sandbox:
+            await self._workspace.shell.aclose()

@@ -1,215 +1,195 @@
-"""One agent's life, from its blueprint to its receipt. The status is the runtime's to set."""
+"""One stretch of an agent's work, from where its journal stands to its next receipt."""
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.errors import ContextOverflowError, ModelError, StorageError, UsageError
-from depute.core.events import Ended, Event, Notice, Prompted, Started
+from depute.core.events import Ended, Notice, Preamble, Recorder
 from depute.core.model import Model
-from depute.core.receipt import Cause, Citation, Report, Status
-from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle, estimate_tokens, well_formed
-from depute.journal import Journal
+from depute.core.receipt import Report
+from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle
+from depute.delegation.crew import Crew
+from depute.delegation.directory import Directory
+from depute.delegation.node import Node, StopCause
+from depute.delegation.seat import Seat
+from depute.journal.texts import keep
 from depute.loop.agent import Loop
-from depute.loop.budget import Budget
-from depute.loop.conversation import Conversation
-from depute.loop.outcome import Draft, Ending, Inbox
+from depute.loop.budget import Account
+from depute.loop.outcome import Ending
 from depute.loop.requests import Manner, Requester
 from depute.loop.review import Reviewer
 from depute.providers.registry import Choice
-from depute.reports.citations import check_citations
-from depute.reports.tally import Tally
 from depute.runtime.blueprint import Blueprint
-from depute.runtime.equipment import equip
-from depute.runtime.recorder import AgentRecorder
+from depute.runtime.equipment import Equipment
+from depute.runtime.receipts import STOPPINGS, Clerk
+from depute.runtime.recorder import State
 from depute.runtime.services import Services
-
-_LIMIT_CAUSES: tuple[Cause, ...] = ("max_turns", "max_budget", "max_tokens", "timeout", "loop", "denied")
-_FATAL_CAUSES: tuple[Cause, ...] = ("refusal", "schema")
 
 _log = logging.getLogger("depute")
 
 
-class Execution:
-    def __init__(
-        self,
-        agent_id: str,
-        blueprint: Blueprint,
-        services: Services,
-        inbox: Inbox,
-        follow: Callable[[Event], None],
-    ) -> None:
-        self._id = agent_id
-        self._blueprint = blueprint
-        self._services = services
-        self._inbox = inbox
-        self._began = time.monotonic()
-        self._draft = Draft()
-        self._tally = Tally()
-        self._conversation = Conversation(blueprint.system, blueprint.tool_specs)
-        readers = [self._conversation.apply, self._tally.apply, follow, services.publish]
-        self._recorder = AgentRecorder(agent_id, Journal(services.folder / f"{agent_id}.jsonl"), readers)
-        self._workspace, self._toolbox = equip(blueprint, services, self._recorder)
+class Execution(Struct, kw_only=True):
+    node: Node
+    blueprint: Blueprint
+    preamble: Preamble
+    state: State
+    recorder: Recorder
+    services: Services
+    clerk: Clerk
+    open_account: Callable[[Model], Account]
+    fall_back: Callable[[ModelError], Choice | None]
+    """The model to go on with when one fails, if there is another."""
+    equipment: Equipment | None = None
+    reviewer: Reviewer | None = None
 
-    async def run(self, task: str, stop: asyncio.Future[None]) -> Report:
-        """Raises `UsageError` for a setting that proves wrong, such as a missing key."""
-        self._announce()
-        work = asyncio.create_task(self._work(well_formed(task)))
+    async def run(self, stop: asyncio.Future[StopCause]) -> Report:
+        """For a top agent, raises `UsageError` when a setting proves wrong, such as a missing key."""
+        work = asyncio.create_task(self._work())
         stop.add_done_callback(lambda _: work.cancel())
         try:
             ending = await work
         except UsageError as error:
-            await self._finish(Ending("model_error", str(error)))
+            report = await self._finish(Ending("model_error", str(error)))
+            if self.node.parent:
+                return report
             raise
         except asyncio.CancelledError:
-            ending = Ending("stopped", "The agent was stopped.")
+            cause = stop.result() if stop.done() else "stopped"
+            return await self._finish(Ending(cause, STOPPINGS[cause]))
         except Exception as error:
-            _log.debug("%s failed", self._blueprint.agent.name, exc_info=True)
+            _log.debug("%s failed", self.blueprint.agent.name, exc_info=True)
             ending = _ending_for(error)
+        draft = self.state.draft
+        if ending and draft.sound and self.reviewer:  # Only the attempt at a better report has failed.
+            draft.text, ending = draft.sound, None
+            self.reviewer.check_shape(draft)
+        if not ending and not self.blueprint.access.read_only and self.state.tally.every_change_was_refused:
+            ending = Ending("denied", "The agent was refused each call that could have made its change.")
         return await self._finish(ending)
 
-    async def _work(self, task: str) -> Ending | None:
-        timeout = self._blueprint.limits.timeout
-        async with self._services.places_to_run:
-            await self._recorder.flush()
-            loop = await self._prepare_loop(task)
-            try:
-                async with asyncio.timeout(timeout):
-                    ending = await loop.run()
-            except TimeoutError:
-                if timeout is None:
-                    raise
-                return Ending("timeout", f"The agent reached its time limit of {timeout:g} s.")
-        if not ending and not self._blueprint.access.read_only and self._tally.every_change_was_refused:
-            return Ending("denied", "The agent was refused each call that could have made its change.")
-        return ending
+    async def _work(self) -> Ending | None:
+        seat, seconds = Seat(self.services.places_to_run), self.blueprint.limits.timeout
+        deadline, chosen = asyncio.timeout(None), self.blueprint.model
+        await self.recorder.flush()
+        try:
+            await seat.take()
+            self.equipment = Equipment(self.blueprint, self.services, self.state.dealings, self.recorder)
+            async with deadline:
+                while True:
+                    model = (
+                        await self.services.providers.open(chosen) if isinstance(chosen, Choice) else chosen
+                    )
+                    if seconds and deadline.when() is None:
+                        deadline.reschedule(asyncio.get_running_loop().time() + seconds)
+                    try:
+                        return await self._loop_on(model, self.equipment, seat)
+                    except ModelError as error:
+                        if not (other := self.fall_back(error)):
+                            raise
+                        chosen = other
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            return Ending("timeout", f"The agent reached its time limit of {seconds:g} s.")
+        finally:
+            seat.leave()
 
-    def _announce(self) -> None:
-        blueprint = self._blueprint
-        self._recorder.emit(
-            Started(
-                run_id=self._services.run_id,
-                agent=blueprint.agent.name,
-                model=blueprint.model_name,
-                cwd=well_formed(str(self._services.setup.places.cwd)),
-                system=blueprint.system,
-                tools=self._conversation.tools,
-                permission_mode=blueprint.access.mode,
-                read_only=blueprint.access.read_only,
-                sandbox=blueprint.sandbox.backend if blueprint.sandbox else None,
-            )
+    async def _loop_on(self, model: Model, equipment: Equipment, seat: Seat) -> Ending | None:
+        blueprint, state, limits = self.blueprint, self.state, self.blueprint.limits
+        if model.info.price is None:
+            held_to = f"it is held to {self.services.setup.unpriced_tokens:,} tokens, not to a sum"
+            self.recorder.emit(Notice(f"{model.info.name} has no known price, so {held_to}."))
+        account = self.open_account(model)
+        requester = Requester(model, self._manner(model), account, self.recorder)
+        crew = Crew(
+            node=self.node,
+            dealings=state.dealings,
+            directory=self._directory(),
+            jobs=equipment.jobs,
+            limits=limits,
+            waiting=partial(seat.given_up, account.rest),
+            expect=partial(requester.keep_back, state.conversation),
+            keep=self.clerk.keep_report,
+            allows_background=not self.services.setup.switch("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"),
         )
-        for notice in blueprint.notices:
-            self._recorder.emit(Notice(well_formed(notice)))
+        self.reviewer = Reviewer(
+            shape=blueprint.shape,
+            max_report_tokens=blueprint.report_tokens,
+            limits=limits,
+            tools={tool.name for tool in self.preamble.tools},
+            doubts=self.clerk.doubts,
+        )
+        loop = Loop(
+            conversation=state.conversation,
+            preamble=self.preamble,
+            requester=requester,
+            toolbox=equipment.toolbox(crew),
+            background=crew,
+            reviewer=self.reviewer,
+            recorder=self.recorder,
+            limits=limits,
+            result_bytes=model.info.result_tokens * BYTES_PER_TOKEN,
+            fit=partial(self._fit, requester.window),
+            inbox=state.inbox,
+            draft=state.draft,
+        )
+        try:
+            crew.take_up()
+            return await loop.run()
+        finally:
+            account.close()
 
-    async def _prepare_loop(self, task: str) -> Loop:
-        blueprint, agent = self._blueprint, self._blueprint.agent
-        chosen = blueprint.model
-        model = await self._services.providers.open(chosen) if isinstance(chosen, Choice) else chosen
-        window = min(model.info.window, agent.auto_compact_window or model.info.window)
-        manner = Manner(
-            window=window,
+    def _manner(self, model: Model) -> Manner:
+        blueprint, agent = self.blueprint, self.blueprint.agent
+        own_window = None if blueprint.order.role == "main" else agent.auto_compact_window
+        return Manner(
+            window=min(model.info.window, own_window or model.info.window),
             output_tokens=blueprint.limits.output_tokens,
-            effort=blueprint.effort,
+            effort=blueprint.order.effort,
             cache_ttl=agent.cache_ttl,
             output_schema=blueprint.shape.schema if blueprint.shape else None,
         )
-        task = await self._fit(task, window * BYTES_PER_TOKEN - self._conversation.preamble_bytes)
-        self._recorder.emit(Prompted(task, from_caller=True))
-        tool_names = {tool.name for tool in self._conversation.tools}
-        return Loop(
-            task=task,
-            conversation=self._conversation,
-            requester=Requester(model, manner, self._budget(model), self._recorder),
-            toolbox=self._toolbox,
-            recorder=self._recorder,
-            limits=blueprint.limits,
-            result_bytes=model.info.result_tokens * BYTES_PER_TOKEN,
-            reviewer=Reviewer(blueprint.shape, agent.max_report_tokens, blueprint.limits, tool_names),
-            inbox=self._inbox,
-            draft=self._draft,
-        )
 
-    async def _fit(self, task: str, free_bytes: int) -> str:
-        """A task that would crowd the window goes to a file, for an agent that can read one."""
-        can_read = {"Read", "Grep", "Bash"}.intersection(self._blueprint.access.built_in)
+    def _directory(self) -> Directory | None:
+        offer, tokens = self.blueprint.offer, self.blueprint.limits.listing_tokens
+        return Directory(self.services.roster, offer.includes, tokens, offer.fork_refusal) if offer else None
+
+    async def _fit(self, window: int, task: str) -> str:
+        """A task that would crowd the window goes to a file, if the agent or a child can read one."""
+        free_bytes = window * BYTES_PER_TOKEN - self.state.conversation.preamble_bytes
+        can_read = {"Read", "Grep", "Bash", "Agent"}.intersection(self.blueprint.access.built_in)
         if not can_read or byte_size(task) <= max(free_bytes // 3, 2000):
             return task
-        path = await self._workspace.keep(task)
+        path = await keep(self.blueprint.policy.terms.handover, task)
         excerpt = clip_middle(task, min(max(free_bytes // 6, 1000), 12_000))
         lines = task.count("\n") + 1
         return f"{excerpt}\n\nThe middle of this task is left out. The whole, {lines:,} lines, is in {path}."
 
-    def _budget(self, model: Model) -> Budget:
-        limits, tokens = self._blueprint.limits, None
-        if model.info.price is None:
-            self._tally.cost_usd = None
-            tokens = self._services.setup.options.get("max_tokens") or limits.unpriced_tokens
-            held_to = f"the agent is held to {tokens:,} tokens, not to a sum"
-            self._recorder.emit(Notice(f"{model.info.name} has no known price, so {held_to}."))
-        return Budget(self._blueprint.agent.max_budget_usd, tokens, self._services.budget)
-
     async def _finish(self, ending: Ending | None) -> Report:
-        self._inbox.closed = True
-        await self._workspace.shell.aclose()
+        self.state.inbox.closed = True
+        for child in (children := list(self.node.children.values())):
+            child.stop("parent_ended")
+        for child in children:
+            await child.ended()
+        if self.equipment:
+            await self.equipment.aclose()
         try:
-            await self._recorder.flush()
+            await self.recorder.flush()
         except StorageError as error:
             ending = ending or _ending_for(error)
-        text, cwd = await self._text_within_limit(), self._services.setup.places.cwd
-        citations = await asyncio.to_thread(
-            check_citations, text, self._tally.sights, self._tally.changed, cwd
-        )
-        report = self._report(ending, text, citations)
+        report, accepted = await self.clerk.receipt(ending), self.state.draft.accepted
         try:
-            self._recorder.emit(Ended(report))
+            self.recorder.emit(Ended(report))
         finally:
             with suppress(StorageError):  # The report matters more than its last line in the journal.
-                await self._recorder.flush()
-        return replace(report, output=self._draft.accepted.output) if self._draft.accepted else report
-
-    async def _text_within_limit(self) -> str:
-        draft, tokens = self._draft, self._blueprint.agent.max_report_tokens
-        too_long = tokens and estimate_tokens(draft.text) > tokens and not draft.accepted
-        if not tokens or not (too_long or draft.unshortened):
-            return draft.text
-        try:
-            note = (
-                f"\n[The whole report is in {await self._workspace.keep(draft.unshortened or draft.text)}.]"
-            )
-        except StorageError:
-            return draft.unshortened or draft.text
-        return clip_middle(draft.text, tokens * BYTES_PER_TOKEN - byte_size(note)) + note
-
-    def _report(self, ending: Ending | None, text: str, citations: tuple[Citation, ...]) -> Report:
-        tally, draft = self._tally, self._draft
-        return Report(
-            id=self._id,
-            parent=None,
-            agent=self._blueprint.agent.name,
-            model=self._blueprint.model_name,
-            status=_status(ending, draft),
-            cause=ending.cause if ending else None,
-            error=well_formed(ending.explanation) if ending else None,
-            text=text,
-            output=draft.accepted.json if draft.accepted else None,
-            turns=draft.turns,
-            usage=tally.usage,
-            cost_usd=None if tally.cost_usd is None else round(tally.cost_usd, 8),
-            duration_ms=round((time.monotonic() - self._began) * 1000),
-            tokens_read=tally.tokens_read,
-            tokens_returned=estimate_tokens(text),
-            citations=citations,
-            commands=(*tally.commands, *tally.interrupted_commands),
-            changed_files=tuple(sorted(tally.changed)),
-            discarded_files=tuple(sorted(tally.discarded)),
-            denials=tuple(tally.denials),
-            journal=well_formed(str(self._recorder.journal.path)),
-        )
+                await self.recorder.flush()
+        return replace(report, output=accepted.output) if accepted else report
 
 
 def _ending_for(error: Exception) -> Ending:
@@ -221,12 +201,3 @@ def _ending_for(error: Exception) -> Ending:
         case StorageError():
             return Ending("storage_error", str(error))
     return Ending("internal_error", f"{type(error).__name__}: {error}. --debug shows where it was raised.")
-
-
-def _status(ending: Ending | None, draft: Draft) -> Status:
-    if ending is None:
-        return "completed"
-    if ending.cause == "stopped":
-        return "cancelled"
-    did_some_work = draft.text or (draft.turns and ending.cause in _LIMIT_CAUSES)
-    return "partial" if did_some_work and ending.cause not in _FATAL_CAUSES else "failed"

@@ -4,7 +4,7 @@ import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from depute.core.agent import Mode
+from depute.core.agent import Agent, Mode
 from depute.core.events import Event
 from depute.core.model import Effort, Model
 from depute.core.tools import Approval
@@ -16,10 +16,11 @@ class Options(TypedDict, total=False):
     """Each is the flag of the same name, apart from the last two. None means the default."""
 
     model: str | Model | None
+    fallback_model: str | None
     effort: Effort | None
     cwd: str | os.PathLike[str] | None
     add_dirs: Sequence[str | os.PathLike[str]] | None
-    agents: str | os.PathLike[str] | Mapping[str, Any] | None
+    agents: str | os.PathLike[str] | Mapping[str, Any] | Sequence[Agent] | None
     settings: str | os.PathLike[str] | Mapping[str, Any] | None
     tools: Sequence[str] | None
     allowed_tools: Sequence[str] | None
@@ -32,6 +33,14 @@ class Options(TypedDict, total=False):
     max_tokens: int | None
     timeout: float | None
     concurrency: int | None
+    system_prompt: str | None
+    append_system_prompt: str | None
+    append_subagent_system_prompt: str | None
+    setting_sources: Sequence[str] | None
+    bare: bool | None
+    session_id: str | None
+    resume: str | None
+    fork_session: bool | None
     approve: Approver | None
     """Answers True to allow a call. Text refuses it, and goes to the agent as the reason."""
     on_event: Callable[[Event], None] | None

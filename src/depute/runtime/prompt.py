@@ -20,6 +20,7 @@ def system_prompt(
     places: Places,
     *,
     instructions: Mapping[Path, str],
+    agents: str | None,
     git_status: str | None,
     schema: dict[str, Any] | None,
 ) -> str:
@@ -28,6 +29,8 @@ def system_prompt(
     sections += [
         f"# Instructions from {places.show(path)}\n{text}" for path, text in instructions.items() if text
     ]
+    if agents:
+        sections.append(f"# Agents that you can start\n{agents}")
     if schema is not None:
         compact = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
         sections.append(f"# Report\nYour last message must be JSON alone, fitting this schema:\n{compact}")
@@ -42,8 +45,8 @@ def _environment(agent: Agent, access: AgentAccess, places: Places) -> Iterator[
     if places.extra_dirs:
         yield f"You may also use {', '.join(map(str, places.extra_dirs))}."
     yield "Nobody can answer questions, and only your last message is handed back."
-    if access.only:
-        yield f"You are limited to {', '.join(str(placed.rule) for placed in access.only)}."
+    for only in access.only:
+        yield f"You are limited to {', '.join(str(placed.rule) for placed in only)}."
     if "Bash" in access.built_in:
         if access.read_only:
             yield "You are read-only: commands cannot change the project, but can write in $TMPDIR."

@@ -3,50 +3,50 @@
 import asyncio
 import logging
 import os
-import time
-from collections.abc import Callable
+import resource
+from contextlib import suppress
 
+from depute.core.batching import Batched
 from depute.core.calling import call
 from depute.core.events import Event, Notice, Progress
 from depute.core.model import Model
-from depute.core.receipt import Report
 from depute.core.text import printable
 from depute.core.tools import Approval
-from depute.loop.budget import Budget
+from depute.journal.runs import Run, Runs
 from depute.providers.registry import Choice, Providers
 from depute.runtime.setup import Setup
 from depute.workspace import git, sandbox
+
+_OBSERVING_COMMANDS = 64
+_SEARCHES = min(16, 2 * (os.cpu_count() or 1))
+# A running agent may have a connection and a command open. The rest is for the limits above, and for jobs.
+_FILES_AN_AGENT = 7
+_FILES_A_RUN = 576
 
 _log = logging.getLogger("depute")
 
 
 class Services:
-    def __init__(self, setup: Setup) -> None:
-        limits = setup.settings.limits
+    def __init__(self, setup: Setup, run: Run | None = None) -> None:
+        concurrency = setup.settings.limits.concurrency
         self.setup = setup
-        self.run_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
-        self.folder = setup.places.state / "runs" / self.run_id
+        self.run = run or Runs(setup.places.state).new()
         self.providers = Providers(setup.settings, setup.environ, setup.places.cache, self.publish)
-        self.budget = Budget(limits.max_budget_usd, limits.max_tokens)
-        self.places_to_run = asyncio.Semaphore(limits.concurrency)
-        self.running: dict[asyncio.Task[Report], Callable[[], None]] = {}
-        """Each agent that has not ended, with the function that stops it."""
+        self.places_to_run = asyncio.Semaphore(concurrency)
+        self.observers = asyncio.Semaphore(_OBSERVING_COMMANDS)
+        self.searches = asyncio.Semaphore(_SEARCHES)
+        self.jobs: set[asyncio.Task[None]] = set()
+        self.git_status = Batched(lambda: git.status_summary(setup.places.root, setup.environ))
+        self.roster = Batched(lambda: asyncio.to_thread(setup.library.scan))
         self._sandbox: asyncio.Task[sandbox.Sandbox] | None = None
-        self._git_status: asyncio.Task[str | None] | None = None
         self._asking = asyncio.Lock()
         self._logged: set[str] = set()
+        _allow_open_files(concurrency * _FILES_AN_AGENT + _FILES_A_RUN)
 
-    async def aclose(self, *, stop: bool) -> None:
-        """Waits for every agent to end, or with `stop` ends them."""
-        try:
-            while self.running and not stop:
-                await asyncio.wait(self.running)
-        finally:
-            for stop_agent in self.running.values():
-                stop_agent()
-            if self.running:
-                await asyncio.wait(self.running)
-            await self.providers.aclose()
+    async def aclose(self) -> None:
+        await self.git_status.drain()
+        await self.roster.drain()
+        await self.providers.aclose()
 
     def main_model(self) -> Choice | Model:
         chosen = self.setup.options.get("model")
@@ -60,14 +60,6 @@ class Services:
                 sandbox.detect(self.setup.settings.sandbox, self.setup.environ)
             )
         return await asyncio.shield(self._sandbox)
-
-    async def git_status(self) -> str | None:
-        """Agents that start together share one look at the repository."""
-        if self._git_status is None or self._git_status.done():
-            self._git_status = asyncio.create_task(
-                git.status_summary(self.setup.places.root, self.setup.environ)
-            )
-        return await asyncio.shield(self._git_status)
 
     async def ask(self, approval: Approval) -> bool | str:
         approve = self.setup.options.get("approve")
@@ -85,3 +77,10 @@ class Services:
             if text not in self._logged and (isinstance(event, Notice) or event.total):
                 self._logged.add(text)
                 _log.warning("%s", printable(text))
+
+
+def _allow_open_files(needed: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < needed:
+        with suppress(ValueError, OSError):  # macOS has a ceiling below its hard limit.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (needed if hard < 0 else min(needed, hard), hard))

@@ -3,25 +3,29 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import get_args
+from typing import Any, get_args
 
 import msgspec
 
-from depute.core.agent import MODES
+from depute.core.agent import MODES, Agent
 from depute.core.errors import UsageError, did_you_mean
 from depute.core.model import Effort
 from depute.core.places import Places
 from depute.core.rules import PlacedRule, Rules
 from depute.core.settings import Limits, Settings
-from depute.definitions.roster import Roster, discover
+from depute.definitions.roster import Library, Roster
 from depute.runtime.options import Options
 from depute.runtime.places import find_places
-from depute.settings.claude import ClaudeSettings, load_claude_settings
+from depute.settings.claude import SOURCES, ClaudeSettings, load_claude_settings
 from depute.settings.config import load_settings
 from depute.settings.rule_lists import place_rules
 from depute.settings.trust import is_trusted
 
 _LIMIT_OPTIONS = ("max_turns", "max_budget_usd", "max_tokens", "timeout", "concurrency")
+_LIMIT_VARIABLES = {
+    "CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS": "concurrency",
+    "CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH": "max_depth",
+}
 
 
 class Setup(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,8 +38,27 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     rules: Rules
     pool: tuple[PlacedRule, ...] | None
     """From `--tools`: no agent has more than these."""
+    sources: Sequence[str]
+    """Whose agents and `CLAUDE.md` files are read."""
+    library: Library
     roster: Roster
+    """As it was at the start."""
+    subagent_turns: int
+    """`max_turns` as an option is for top agents, as in Claude Code."""
     notices: tuple[str, ...]
+
+    @property
+    def unpriced_tokens(self) -> int:
+        return self.options.get("max_tokens") or self.settings.limits.unpriced_tokens
+
+    def trusts(self, scope: str | None) -> bool:
+        """Whether an agent that was found there may loosen anything."""
+        return self.trusted or scope != "project"
+
+    def switch(self, variable: str) -> bool | None:
+        """None when the variable is not set."""
+        value = self.environ.get(variable, "").strip().lower()
+        return value not in ("0", "false", "no", "off") if value else None
 
 
 def load_setup(options: Options) -> Setup:
@@ -43,7 +66,11 @@ def load_setup(options: Options) -> Setup:
     places = find_places(options.get("cwd"), options.get("add_dirs") or ())
     trusted = bool(options.get("trust")) or is_trusted(places)
     settings, left_out = load_settings(places, trusted=trusted)
-    claude = load_claude_settings(places, _as_flag(options.get("settings")), trusted=trusted)
+    sources = SOURCES if (chosen := options.get("setting_sources")) is None else chosen
+    claude = load_claude_settings(places, as_flag(options.get("settings")), sources, trusted=trusted)
+    sources, agents = () if options.get("bare") else sources, options.get("agents")
+    # A folder from settings can be worked in, but brings no agents.
+    library = Library(places, agents if isinstance(agents, list | tuple) else as_flag(agents), sources)
     notices = []
     if left_out := left_out + claude.left_out:
         notices.append(
@@ -57,8 +84,9 @@ def load_setup(options: Options) -> Setup:
     return Setup(
         options=options,
         environ=dict(os.environ),
-        # A folder from settings can be worked in, but brings no agents.
-        roster=discover(places, _as_flag(options.get("agents"))),
+        sources=sources,
+        library=library,
+        roster=library.scan(),
         places=msgspec.structs.replace(places, extra_dirs=(*places.extra_dirs, *claude.extra_dirs)),
         trusted=trusted,
         settings=msgspec.structs.replace(settings, limits=_limits(settings.limits, options)),
@@ -67,11 +95,13 @@ def load_setup(options: Options) -> Setup:
         pool=None
         if pool in (None, ["default"], ("default",))
         else _flag_rules(pool, "--tools", places, restricts=False),
+        subagent_turns=settings.limits.max_turns,
         notices=tuple(notices),
     )
 
 
-def _as_flag(value: str | os.PathLike[str] | Mapping[str, object] | None) -> str | None:
+def as_flag(value: Any) -> str | None:
+    """A dict or a path, as the command line would give it."""
     if isinstance(value, Mapping):
         return json.dumps(dict(value))
     return None if value is None else os.fspath(value)
@@ -80,9 +110,14 @@ def _as_flag(value: str | os.PathLike[str] | Mapping[str, object] | None) -> str
 def _check_options(options: Options) -> None:
     for name in options.keys() - Options.__annotations__:
         raise UsageError(f"There is no option {name!r}.{did_you_mean(name, Options.__annotations__)}")
-    for name in ("add_dirs", "tools", "allowed_tools", "disallowed_tools"):
+    for name in ("add_dirs", "tools", "allowed_tools", "disallowed_tools", "setting_sources"):
         if isinstance(options.get(name), str):
             raise UsageError(f"Give {name} as a list, not as one string.")
+    agents = options.get("agents")
+    if isinstance(agents, list | tuple) and not all(isinstance(each, Agent) for each in agents):
+        raise UsageError("Give agents as JSON, a file, a dict, or a list of depute.Agent.")
+    for source in options.get("setting_sources") or ():
+        check_choice("A source of settings", source, SOURCES)
     check_choice("permission_mode", options.get("permission_mode"), MODES)
     check_choice("effort", options.get("effort"), get_args(Effort))
 
@@ -103,6 +138,11 @@ def _flag_rules(
 
 def _limits(limits: Limits, options: Options) -> Limits:
     given = {name: value for name, value in options.items() if name in _LIMIT_OPTIONS and value is not None}
+    for variable, name in _LIMIT_VARIABLES.items():
+        if value := os.environ.get(variable, "").strip():
+            if not value.isdecimal() or not int(value):
+                raise UsageError(f"{variable} must be a whole number above 0, not {value!r}.")
+            given.setdefault(name, int(value))
     try:
         return msgspec.convert(msgspec.structs.asdict(limits) | given, Limits)
     except msgspec.ValidationError as error:

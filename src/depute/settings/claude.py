@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +15,8 @@ from depute.core.places import Places
 from depute.core.rules import PlacedRule, Rules, fold
 from depute.core.text import read_user_file
 from depute.settings.rule_lists import place_rules
+
+SOURCES = ("user", "project", "local")
 
 _TOP_KEYS = ("permissions", "model", "hooks", "disableAllHooks")
 _PERMISSION_KEYS = (
@@ -33,6 +35,7 @@ class ClaudeSettings(Struct, kw_only=True):
     mode: Mode | None = None
     bypass_disabled_by: str | None = None
     model: str | None = None
+    agent: str | None = None
     extra_dirs: list[Path] = []
     hooks: dict[str, dict[str, Any]] = {}
     """Each file's hooks, by the file's name."""
@@ -93,10 +96,12 @@ class _Layer(Struct, frozen=True):
         return modes[fold(str(written))]
 
 
-def load_claude_settings(places: Places, flag: str | None, *, trusted: bool) -> ClaudeSettings:
+def load_claude_settings(
+    places: Places, flag: str | None, sources: Collection[str] = SOURCES, *, trusted: bool
+) -> ClaudeSettings:
     settings = ClaudeSettings()
     hooks_off = False
-    for layer in _layers(places, flag):
+    for layer in _layers(places, flag, sources):
         top = layer.section(layer.values, "settings", _TOP_KEYS)
         permissions = layer.section(top.get("permissions", {}), "permissions", _PERMISSION_KEYS)
         settings.files.append(layer.source)
@@ -106,11 +111,11 @@ def load_claude_settings(places: Places, flag: str | None, *, trusted: bool) -> 
         if trusted or layer.scope == "user":
             _apply_grants(settings, layer, permissions)
             settings.model = str(top["model"]) if top.get("model") else settings.model
+            settings.agent = str(layer.values.get("agent") or "") or settings.agent
             hooks_off = top.get("disableAllHooks", hooks_off) is True
         else:
-            given = [
-                key for key in ("allow", "additionalDirectories", "model") if (permissions | top).get(key)
-            ]
+            grants = ("allow", "additionalDirectories", "model", "agent")
+            given = [key for key in grants if (layer.values | permissions).get(key)]
             settings.left_out += [f"{key} in {layer.source}" for key in given]
         _apply_mode(settings, layer, layer.mode(permissions), trusted=trusted)
     if hooks_off:
@@ -142,12 +147,13 @@ def _apply_mode(settings: ClaudeSettings, layer: _Layer, mode: Mode | None, *, t
         settings.left_out.append(f"defaultMode in {layer.source}")
 
 
-def _layers(places: Places, flag: str | None) -> Iterator[_Layer]:
+def _layers(places: Places, flag: str | None, sources: Collection[str]) -> Iterator[_Layer]:
     """From the lowest precedence to the highest."""
-    yield from _file(places.claude / "settings.json", places.claude, "user")
+    if "user" in sources:
+        yield from _file(places.claude / "settings.json", places.claude, "user")
     # The root's files count from a subfolder too, or changing folder would drop their deny rules.
-    for name in ("settings.json", "settings.local.json"):
-        for folder in reversed(places.project_dirs):
+    for source, name in (("project", "settings.json"), ("local", "settings.local.json")):
+        for folder in reversed(places.project_dirs) if source in sources else ():
             if (folder / ".claude").resolve() != places.claude:
                 yield from _file(folder / ".claude" / name, folder, "project")
     if flag:

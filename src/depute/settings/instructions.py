@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from depute.core.errors import UsageError
@@ -16,15 +16,17 @@ _IMPORT = re.compile(r"(?<!\S)@((?:[\w~./-]|\\ )*[\w/])")
 
 
 class Instructions:
-    def __init__(self, places: Places, is_denied: Callable[[Path], bool], *, managed_only: bool) -> None:
+    def __init__(self, places: Places, is_denied: Callable[[Path], bool], sources: Collection[str]) -> None:
+        """An organisation's file counts whatever `sources` leaves out."""
         self.files: dict[Path, str] = {}
         self.left_out: list[str] = []
         self._places = places
         self._is_denied = is_denied
         self._add(places.managed / "CLAUDE.md", within=None)
-        if not managed_only:
+        if "user" in sources:
             self._add(places.claude / "CLAUDE.md", within=None)
-            for path in self._project_files():
+        for path in self._project_files():
+            if ("local" if path.name == "CLAUDE.local.md" else "project") in sources:
                 self._add(path, within=places.root if path.is_relative_to(places.root) else path.parent)
 
     def _project_files(self) -> Iterator[Path]:

@@ -1,15 +1,17 @@
 """Bash."""
 
+import math
 import re
 from collections.abc import Iterator
 
 from msgspec import field
+from msgspec.structs import replace
 
 from depute.core.errors import ToolError
 from depute.core.events import Effects
 from depute.core.receipt import CommandRecord
 from depute.core.shell import Command, CommandResult
-from depute.core.tools import Action, Allowance, Output, Runs
+from depute.core.tools import Action, Allowance, Delegates, Output, Runs
 from depute.core.workspace import Workspace
 from depute.tools.parameters import BuiltIn, Natural, NonEmpty
 
@@ -21,6 +23,7 @@ HOW_TO_ALLOW_WRITES = (
 )
 
 _ROOM_FOR_NOTES = 500
+_BACKGROUND_BYTES = 3000
 _WRITE_REFUSED = re.compile("Read-only file system|Permission denied|Operation not permitted")
 _OFFLINE = re.compile(
     r"(?i)network is unreachable|resolve host|name resolution|getaddrinfo|ENOTFOUND|EAI_AGAIN"
@@ -31,10 +34,10 @@ class Bash(BuiltIn):
     """Run a shell command. Each starts afresh in the working folder. `timeout` is in ms (default 120000).
     There is no network unless you set `network`, which needs the user's approval."""
 
-    tolerated = ("description", "run_in_background", "dangerouslyDisableSandbox", "allowed_domains")
+    tolerated = ("description", "dangerouslyDisableSandbox", "allowed_domains")
 
     command: NonEmpty
-    timeout: Natural = DEFAULT_TIMEOUT_MS
+    timeout: Natural = 0
     network: bool = False
     description: str = ""
     run_in_background: bool = False
@@ -42,10 +45,12 @@ class Bash(BuiltIn):
     allowed_domains: tuple[str, ...] = ()
 
     def action(self, workspace: Workspace) -> Action:
-        if self.run_in_background:
-            raise ToolError("Commands cannot run in the background. Run it with a longer timeout.")
         if len(self.command) > MAX_COMMAND_CHARS:
             raise ToolError(f"The command is longer than {MAX_COMMAND_CHARS:,} characters.")
+        # Each command has a shell of its own, whose `wait` would know no job.
+        word, _, job_id = self.command.strip().partition(" ")
+        if word == "wait" and job_id in workspace.jobs:
+            return self._wait_for(job_id, workspace)
         network = self.network or self.unsandboxed or bool(self.allowed_domains)
 
         async def run(allowance: Allowance) -> Output:
@@ -56,18 +61,40 @@ class Bash(BuiltIn):
                 network=network,
                 observes=not allowance.may_change,
             )
-            result = await workspace.shell.run(command)
-            return Output(
-                "\n".join(filter(None, [result.output.rstrip(), *_notes(command, result, workspace)]))
-                or "[No output.]",
-                is_error=result.exit_code != 0,
-                effects=Effects(
-                    command=CommandRecord(self.command, result.exit_code), discarded=result.discarded
-                ),
-                whole=result.full_output,
-            )
+            if self.run_in_background:
+                return _start(replace(command, timeout=self.timeout / 1000 or math.inf), workspace)
+            return await _run(command, workspace)
 
         return Action(Runs(self.command, network), self.command, run)
+
+    def _wait_for(self, job_id: str, workspace: Workspace) -> Action:
+        async def wait(_: Allowance) -> Output:
+            ended = await workspace.jobs.wait(job_id, min(self.timeout or math.inf, MAX_TIMEOUT_MS) / 1000)
+            return Output(f"{job_id} has ended." if ended else f"{job_id} is still running.")
+
+        return Action(Delegates(), self.command, wait)
+
+
+def _start(command: Command, workspace: Workspace) -> Output:
+    brief = replace(command, output_limit=min(command.output_limit, _BACKGROUND_BYTES))
+    job_id, path = workspace.jobs.start(
+        command.text, lambda path: _run(replace(brief, output_file=path), workspace)
+    )
+    return Output(
+        f"Running as {job_id}, with its output in {path}. You will be told when it ends. "
+        f"Your last message ends it too, so if you need its result, run `wait {job_id}` first."
+    )
+
+
+async def _run(command: Command, workspace: Workspace) -> Output:
+    result = await workspace.shell.run(command)
+    text = "\n".join(filter(None, [result.output.rstrip(), *_notes(command, result, workspace)]))
+    return Output(
+        text or "[No output.]",
+        is_error=result.exit_code != 0,
+        effects=Effects(command=CommandRecord(command.text, result.exit_code), discarded=result.discarded),
+        whole=result.full_output,
+    )
 
 
 def _notes(command: Command, result: CommandResult, workspace: Workspace) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """A tool is a struct of its parameters. Its schema and its validation both come from that struct."""
 
 import inspect
+from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
@@ -23,30 +24,37 @@ NonEmpty = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
 Natural = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class BuiltIn(msgspec.Struct, forbid_unknown_fields=True):
+class Parameters(msgspec.Struct, forbid_unknown_fields=True):
     """The subclass's name and docstring are what the model sees."""
 
     tolerated: ClassVar[tuple[str, ...]] = ()
     """Parameters of Claude Code's that are accepted, but not worth describing to the model."""
 
+
+class BuiltIn(Parameters):
+    """A tool that works on files and processes."""
+
     def action(self, workspace: Workspace) -> Action:
         raise NotImplementedError
 
 
-class BoundTool:
-    def __init__(self, kind: type[BuiltIn], workspace: Workspace) -> None:
+_P = TypeVar("_P", bound=Parameters)
+
+
+class BoundTool(Generic[_P]):
+    def __init__(self, kind: type[_P], act: Callable[[_P], Action]) -> None:
         self.spec = spec_of(kind)
         self._kind = kind
-        self._workspace = workspace
+        self._act = act
 
     def prepare(self, arguments: dict[str, Any]) -> Action:
         # Models send null for a parameter that they mean to leave out.
         given = {name: value for name, value in arguments.items() if value is not None}
-        return convert(given, self._kind, self.spec).action(self._workspace)
+        return self._act(convert(given, self._kind, self.spec))
 
 
 @cache
-def spec_of(kind: type[BuiltIn]) -> ToolSpec:
+def spec_of(kind: type[Parameters]) -> ToolSpec:
     schema = schema_of(kind)
     properties = {
         name: {keyword: value for keyword, value in about.items() if keyword not in _UNNEEDED_KEYWORDS}
@@ -57,7 +65,7 @@ def spec_of(kind: type[BuiltIn]) -> ToolSpec:
     return ToolSpec(
         kind.__name__,
         description,
-        {"type": "object", "properties": properties, "required": schema["required"]},
+        {"type": "object", "properties": properties, "required": schema.get("required", [])},
     )
 
 

@@ -33,7 +33,14 @@ def find_ripgrep(environ: Mapping[str, str]) -> str | None:
 
 
 class Searcher:
-    def __init__(self, places: Places, environ: Mapping[str, str], hides: Callable[[str], bool]) -> None:
+    def __init__(
+        self,
+        places: Places,
+        environ: Mapping[str, str],
+        hides: Callable[[str], bool],
+        processes: asyncio.Semaphore,
+    ) -> None:
+        self._processes = processes
         self._places = places
         self._environ = environ
         self._hides = hides
@@ -42,7 +49,8 @@ class Searcher:
         program, folder, target = await asyncio.to_thread(self._locate, search.path)
         environ = {name: self._environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in self._environ}
         options = _options(search, self._places.show(folder))
-        output, complete = await _run([*program, *options, "--", target], folder, environ)
+        async with self._processes:
+            output, complete = await _run([*program, *options, "--", target], folder, environ)
         found = await asyncio.to_thread(self._collect, output, folder, search)
         if output and target != "." and b"\0" not in output:
             raise ToolError(f"{search.path} is a binary file, and it matches.")

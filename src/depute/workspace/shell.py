@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,7 +27,9 @@ __all__ = ["AgentShell", "Confinement"]
 class AgentShell:
     """Holds nothing between commands but folders, and makes those when the first command runs."""
 
-    def __init__(self, sandbox: Sandbox, confinement: Confinement) -> None:
+    def __init__(self, sandbox: Sandbox, confinement: Confinement, observers: asyncio.Semaphore) -> None:
+        """`observers` bounds the commands that only look, of which an agent can run many at once."""
+        self._observers = observers
         self._sandbox = sandbox
         self._confinement = confinement
         self._scratch_layer = sandbox.scratch_layer and confinement.read_only
@@ -38,6 +40,10 @@ class AgentShell:
         self._layers: dict[Path, ScratchLayer] = {}
 
     async def run(self, command: Command) -> CommandResult:
+        async with self._observers if command.observes and not command.output_file else nullcontext():
+            return await self._run_on_thread(command)
+
+    async def _run_on_thread(self, command: Command) -> CommandResult:
         stop = threading.Event()
         # A thread of its own, since a long command must not hold a place in the loop's small pool.
         executor = ThreadPoolExecutor(1, "depute-shell")
@@ -95,7 +101,7 @@ class AgentShell:
                 index=index,
             )
             policy = decide(confinement, surroundings, folders, request)
-            layers = [self._layer(path, folders) for path in policy.paths(Access.SCRATCH)]
+            layers = [self._layer(path, folders, command) for path in policy.paths(Access.SCRATCH)]
             output = self._execute(self._enforce(policy, folders, layers, command), command, stop)
         swept = [] if command.observes else [path for layer in layers for path in layer.sweep()]
         return output.result(discarded=tuple(sorted(surroundings.name_of(path) for path in swept)))
@@ -113,7 +119,7 @@ class AgentShell:
 
     def _execute(self, launch: Launch, command: Command, stop: threading.Event) -> Output:
         deadline = time.monotonic() + command.timeout
-        with Output(command.output_limit, self._confinement.outputs) as output:
+        with Output(command.output_limit, self._confinement.outputs, command.output_file) as output:
             run_process(launch, command.text, output, lambda: stop.is_set() or time.monotonic() > deadline)
         return output
 
@@ -129,8 +135,10 @@ class AgentShell:
                 self._surroundings = surroundings
             return self._folders, self._surroundings
 
-    def _layer(self, lower: Path, folders: AgentFolders) -> ScratchLayer:
+    def _layer(self, lower: Path, folders: AgentFolders, command: Command) -> ScratchLayer:
         with self._first_use:
+            if command.output_file:  # A layer cannot be mounted twice, and other commands run meanwhile.
+                return ScratchLayer(lower, folders.new_folder(), self._confinement.environ)
             if lower not in self._layers:
                 self._layers[lower] = ScratchLayer(lower, folders.new_folder(), self._confinement.environ)
             return self._layers[lower]

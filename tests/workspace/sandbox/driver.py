@@ -16,7 +16,7 @@ class Driver:
         return await detect(settings, environ)
 
     async def open(self, sandbox, confinement):
-        self.shell = AgentShell(sandbox, confinement)
+        self.shell = AgentShell(sandbox, confinement, asyncio.Semaphore(64))
 
     async def run(self, *commands):
         return await asyncio.gather(*map(self.shell.run, commands))

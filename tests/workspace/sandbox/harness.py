@@ -138,6 +138,7 @@ class Site:
             read_only=True,
             tmp=self.tmp,
             outputs=self.state / "outputs",
+            handover=self.state / "outputs",
             private=(self.state,),
             denied=partial(list, [root / name for name in denied]),
             unwritable=partial(list, [root / name for name in unwritable]),

@@ -22,6 +22,7 @@ READER = Confinement(
     read_only=True,
     tmp=Path("/tmp/agent"),
     outputs=Path("/home/ada/state/outputs"),
+    handover=Path("/home/ada/state/outputs"),
     private=(Path("/home/ada/state"),),
     denied=tuple,
     unwritable=tuple,
@@ -36,7 +37,7 @@ AROUND = Surroundings(
     projects=(ROOT,),
     git=Git(ROOT, {}),
     tmp=READER.tmp,
-    outputs=READER.outputs,
+    outputs=(READER.outputs,),
     private=READER.private,
     personal=(Path("/home/ada"),),
 )

@@ -19,6 +19,8 @@ class Confinement(Struct, frozen=True, kw_only=True):
     """The agent's `$TMPDIR`, which its file tools see too. The shell creates and removes it."""
     outputs: Path
     """Where whole outputs are kept. Commands may read it."""
+    handover: Path
+    """Where the long tasks and reports of the agent's tree are kept. Commands may read it."""
     private: tuple[Path, ...]
     """depute's own folders, hidden from every command."""
     denied: Callable[[], Sequence[Path]]
@@ -31,5 +33,5 @@ class Confinement(Struct, frozen=True, kw_only=True):
     settings: SandboxSettings
 
     def create_folders(self) -> None:
-        for folder in (self.tmp, self.outputs):
+        for folder in (self.tmp, self.outputs, self.handover):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -13,9 +13,12 @@ MOST_KEPT = 64 * 1024 * 1024
 
 
 class Output:
-    """Keeps both ends in memory and, once there is more than `limit`, the whole in a file in `folder`."""
+    """Keeps both ends in memory and, once there is more than `limit`, the whole in a file in `folder`.
 
-    def __init__(self, limit: int, folder: Path) -> None:
+    With `path`, the whole goes there from the start.
+    """
+
+    def __init__(self, limit: int, folder: Path, path: Path | None = None) -> None:
         self.exit_code: int | None = None
         self._limit = limit
         self._folder = folder
@@ -24,6 +27,8 @@ class Output:
         self._tail = bytearray()
         self._file: BinaryIO | None = None
         self._path: Path | None = None
+        if path:
+            self._file, self._path = path.open("wb", buffering=0), path
 
     def __enter__(self) -> Self:
         return self
@@ -56,6 +61,8 @@ class Output:
         )
 
     def _start_file(self) -> None:
+        if self._file:
+            return
         with suppress(OSError):
             descriptor, name = tempfile.mkstemp(prefix="command-", suffix=".txt", dir=self._folder)
             self._file, self._path = open(descriptor, "wb", buffering=0), Path(name)  # noqa: SIM115

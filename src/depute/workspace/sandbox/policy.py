@@ -102,7 +102,8 @@ def decide(confinement: Confinement, around: Surroundings, folders: AgentFolders
         _cap(rules, [*request.unwritable, *around.git_controls], Access.READ)
     _cap(rules, request.denied, Access.HIDDEN)
 
-    rules |= {around.outputs: Access.READ, around.tmp: Access.WRITE, folders.home: Access.WRITE}
+    rules |= dict.fromkeys(around.outputs, Access.READ)
+    rules |= {around.tmp: Access.WRITE, folders.home: Access.WRITE}
     if request.index:
         rules[request.index.copy] = Access.READ
     return Policy(

@@ -54,7 +54,7 @@ class Surroundings(Struct, frozen=True, kw_only=True):
     """The files that choose what the user's own git will execute."""
     git_settings: tuple[tuple[str, str], ...] = ()
     tmp: Path
-    outputs: Path
+    outputs: tuple[Path, ...]
     private: tuple[Path, ...] = ()
     shared_tmp: tuple[Path, ...] = ()
     """Where other programs keep temporary files."""
@@ -108,7 +108,7 @@ def survey(confinement: Confinement) -> Surroundings:
         git_controls=existing(_git_controls(root, git_dirs)),
         git_settings=git_settings,
         tmp=confinement.tmp.resolve(),
-        outputs=confinement.outputs.resolve(),
+        outputs=(confinement.outputs.resolve(), confinement.handover.resolve()),
         private=_private(confinement),
         shared_tmp=existing(["/tmp", "/var/tmp", environ.get("TMPDIR", "")]),
         personal=existing([*homes, "/run"]),

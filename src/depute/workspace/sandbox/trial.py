@@ -93,7 +93,7 @@ async def _obstacle(sandbox: Sandbox) -> str | None:
         top = await asyncio.to_thread(_lay_out, sandbox.scratch_parent)
     except OSError as error:
         return str(error)
-    shell = AgentShell(sandbox, _confinement(top))
+    shell = AgentShell(sandbox, _confinement(top), asyncio.Semaphore())
     try:
         result = await shell.run(Command(text=_TRIAL, timeout=20, output_limit=2000))
         changed = await asyncio.to_thread((top / "project/file").exists)
@@ -125,6 +125,7 @@ def _confinement(top: Path) -> Confinement:
         read_only=True,
         tmp=top / "tmp",
         outputs=top / "outputs",
+        handover=top / "outputs",
         private=(top / "hidden",),
         denied=tuple,
         unwritable=tuple,

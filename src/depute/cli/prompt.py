@@ -1,0 +1,73 @@
+"""`depute -p`, with Claude Code's headless flags."""
+
+import os
+from typing import Any
+
+import click
+
+from depute.cli import options
+
+_LIST_FLAGS = ("--tools", "--allowedTools", "--allowed-tools", "--disallowedTools", "--disallowed-tools")
+
+
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Claude Code's lists run on over spaces, as in `--allowedTools Read Edit`."""
+        spread: list[str] = []
+        for word in args:
+            flag = spread[-2] if len(spread) > 1 and "--" not in spread else ""
+            spread += [flag, word] if _belongs_to(flag, word) else [word]
+        return super().parse_args(ctx, spread)
+
+
+def _belongs_to(flag: str, word: str) -> bool:
+    if flag == "--add-dir":
+        return os.path.isdir(word)
+    if flag not in _LIST_FLAGS:
+        return False
+    from depute.core.rules import parse_rule, split_rules
+
+    try:
+        rules = split_rules(word)
+        return bool(rules) and all(parse_rule(each).is_known for each in rules)
+    except ValueError:
+        return False
+
+
+@click.command(cls=_Command)
+@click.argument("text", metavar="[PROMPT]", required=False)
+@click.option("-p", "--print", is_flag=True, expose_value=False, help="Print the answer and exit.")
+@click.option("--agent", metavar="NAME", help="Run the main thread as this agent.")
+@click.option(
+    "-c", "--continue", "goes_on", is_flag=True, help="Go on with this project's last conversation."
+)
+@click.option("-r", "--resume", metavar="ID", help="Go on with this conversation.")
+@click.option("--fork-session", is_flag=True, help="Go on in a copy of it.")
+@click.option("--session-id", metavar="ID", help="The new run's id.")
+@click.option("--no-session-persistence", "forget", is_flag=True, help="Delete the journals at the end.")
+@options.text_or_file("system-prompt", "Replaces the main agent's prompt.")
+@options.text_or_file("append-system-prompt", "Is added to the main agent's prompt.")
+@options.text_or_file("append-subagent-system-prompt", "Is added to each subagent's prompt.")
+@click.option("--setting-sources", metavar="LIST", help="Which of user, project and local to read.")
+@click.option("--bare", is_flag=True, help="Read no agent folder, CLAUDE.md or hook.")
+@click.option("--dangerously-skip-permissions", "bypass", is_flag=True, help="The mode bypassPermissions.")
+@options.json_schema
+@options.output
+@click.option(
+    "--input-format", type=click.Choice(["text", "stream-json"]), default="text", help="What to read."
+)
+@click.option("--include-partial-messages", is_flag=True, help="With stream-json: text as it is written.")
+@click.option("--forward-subagent-text", is_flag=True, help="With stream-json: subagents' text too.")
+@click.option(
+    "--verbose", is_flag=True, expose_value=False, help="Changes nothing: progress is always shown."
+)
+@options.set_up
+def prompt(**flags: Any) -> int:
+    """Give PROMPT to the main agent, which delegates, and print its answer.
+
+    Piped input is added to PROMPT. The exit status is the main agent's: 0 when it completed, 1 when it did
+    not, and 2 for wrong usage or settings. Each subagent that did not complete is named on stderr.
+    """
+    from depute.cli.conversing import converse
+
+    return converse(flags)

@@ -1,0 +1,43 @@
+"""`depute tasks prune`."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from depute.cli import stored
+from depute.cli.terminal import counted, say, warn
+from depute.core.errors import StorageError, UsageError
+from depute.journal.runs import Run
+from depute.journal.summary import was_interrupted
+
+_DAY_SECONDS = 24 * 60 * 60
+
+
+def prune_runs(prefixes: Sequence[str], days: float, *, everywhere: bool, dry_run: bool) -> None:
+    doomed = list({run.id: run for run in map(_named, prefixes)}.values() or _aged(days, everywhere))
+    for run in doomed:
+        if not dry_run:
+            run.delete()
+        say(run.id)
+    warn(f"{'Would delete' if dry_run else 'Deleted'} {counted(len(doomed), 'run')}.")
+
+
+def _named(prefix: str) -> Run:
+    run, agent_id = stored.runs().find(prefix)
+    if agent_id:
+        raise UsageError(f"{agent_id} is an agent, and only a whole run can be deleted. Its run is {run.id}.")
+    if run.is_live:
+        raise UsageError(f"Run {run.id} is under way. Stop it first, with `depute tasks stop`.")
+    return run
+
+
+def _aged(days: float, everywhere: bool) -> Iterator[Run]:
+    for run in stored.latest(everywhere=everywhere):
+        if run.last_written > time.time() - days * _DAY_SECONDS or run.is_live:
+            continue
+        try:
+            if was_interrupted(run.summaries()):
+                warn(f"Kept {run.id}, which was interrupted. Resume it, or name it to delete it.")
+            else:
+                yield run
+        except StorageError as error:
+            warn(f"Kept {run.id}: {error}")

@@ -1,0 +1,39 @@
+"""`depute tasks send` and `depute tasks stop`."""
+
+import time
+
+from depute.cli import stored
+from depute.cli.piped import with_piped_input
+from depute.cli.running import Manner, drive
+from depute.cli.terminal import say_json, warn
+from depute.journal.letters import POLL_SECONDS, Letter, deliver
+from depute.runtime.opening import principal
+from depute.runtime.options import Options
+from depute.runtime.task import as_message
+
+
+def send_message(prefix: str, message: str | None, options: Options, manner: Manner) -> int:
+    run, named = stored.runs().find(prefix)
+    text = as_message(with_piped_input(message)).text
+    agent_id = named or principal(run.summaries(), run.id).id
+    if not deliver(run, Letter(agent_id, text)):
+        return drive(lambda runtime: [runtime.send(agent_id, text)], options | {"resume": run.id}, manner)
+    if manner.output_format != "text":
+        say_json({"type": "sent", "session_id": run.id, "id": agent_id}, indent=0)
+    warn(f"Sent to the run under way. `depute tasks logs {agent_id} --follow` shows what comes of it.")
+    return 0
+
+
+def stop_work(prefix: str) -> None:
+    run, agent_id = stored.runs().find(prefix)
+
+    def is_at_work() -> bool:
+        summaries = [run.summary(agent_id)] if agent_id else run.summaries()
+        return run.is_live and any(each.receipt is None for each in summaries)
+
+    if not is_at_work() or not deliver(run, Letter(agent_id, None)):
+        warn(f"{agent_id or run.id} is not running.")
+        return
+    while is_at_work():
+        time.sleep(POLL_SECONDS / 4)
+    warn(f"Stopped {agent_id or run.id}.")

@@ -1,0 +1,98 @@
+"""`depute tasks`."""
+
+from typing import Any
+
+import click
+
+from depute.cli import options
+
+_id = click.argument("prefix", metavar="ID")
+_everywhere = click.option("--all", "everywhere", is_flag=True, help="Every project, not only this one.")
+
+
+@click.group()
+def tasks() -> None:
+    """See and steer runs, live or ended.
+
+    An ID is that of a run or of an agent, or its beginning.
+    """
+
+
+@tasks.command("list")
+@_everywhere
+@click.option("--limit", type=click.IntRange(min=1), default=10, metavar="N", help="How many runs (10).")
+@options.as_json
+@options.debug
+def list_tasks(everywhere: bool, limit: int, as_json: bool) -> None:
+    """List the latest runs, with their agents."""
+    from depute.cli.overview import show_runs
+
+    show_runs(limit, everywhere=everywhere, as_json=as_json)
+
+
+@tasks.command()
+@_id
+@options.as_json
+@options.debug
+def show(prefix: str, as_json: bool) -> None:
+    """Show where a run or an agent stands, and its report."""
+    from depute.cli.overview import show_one
+
+    show_one(prefix, as_json=as_json)
+
+
+@tasks.command()
+@_id
+@click.option("-f", "--follow", is_flag=True, help="Go on until it ends.")
+@options.as_json
+@options.debug
+def logs(prefix: str, follow: bool, as_json: bool) -> None:
+    """Print an agent's transcript, or those of a whole run."""
+    from depute.cli.transcript import show_logs
+
+    show_logs(prefix, follow=follow, as_json=as_json)
+
+
+@tasks.command()
+@_id
+@click.argument("message", required=False)
+@options.output
+@options.set_up
+def send(prefix: str, message: str | None, output_format: str, bg: bool, **flags: Any) -> int:
+    """Steer a running agent, or continue an ended one with its history.
+
+    Piped input is added to MESSAGE. The flags apply only where the run is not under way.
+    """
+    from depute.cli.running import Manner
+    from depute.cli.steering import send_message
+
+    manner = Manner(output_format=output_format, detached=bg)
+    return send_message(prefix, message, options.runtime_options(flags), manner)
+
+
+@tasks.command()
+@_id
+@options.debug
+def stop(prefix: str) -> None:
+    """Stop an agent and all that it started, or a whole run."""
+    from depute.cli.steering import stop_work
+
+    stop_work(prefix)
+
+
+@tasks.command()
+@click.argument("prefixes", metavar="[ID]...", nargs=-1)
+@click.option(
+    "--older-than", type=click.FloatRange(min=0), default=30, metavar="DAYS", help="Their age (30)."
+)
+@_everywhere
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@options.debug
+def prune(prefixes: tuple[str, ...], older_than: float, everywhere: bool, dry_run: bool) -> None:
+    """Delete the records of old runs that have ended, or of the runs named.
+
+    An interrupted run is deleted only by name, and a live one never.
+    """
+    from depute.cli.pruning import prune_runs
+
+    prune_runs(prefixes, older_than, everywhere=everywhere, dry_run=dry_run)

@@ -1,0 +1,65 @@
+"""The output of `depute tasks logs`."""
+
+import heapq
+import textwrap
+import time
+from collections.abc import Iterator
+
+from depute.cli import stored
+from depute.cli.terminal import say, say_json
+from depute.core import events
+from depute.journal.file import Reader
+from depute.journal.letters import POLL_SECONDS
+from depute.journal.runs import Run
+
+
+def show_logs(prefix: str, *, follow: bool, as_json: bool) -> None:
+    run, agent_id = stored.runs().find(prefix)
+    for event in _events(run, agent_id, follow=follow):
+        if as_json:
+            say_json(event, indent=0)
+            continue
+        when = time.strftime("%H:%M:%S", time.localtime(event.time))
+        for title, text in _entries(event):
+            head = f"{when} {title}" if agent_id else f"{when} {event.agent_id[:6]} {title}"
+            # Indented, so that no line of a model's or a file's can pass for a heading.
+            say(f"{head}\n{textwrap.indent(text.rstrip(), '    ')}" if text.strip() else head)
+
+
+def _events(run: Run, agent_id: str | None, *, follow: bool) -> Iterator[events.StoredEvent]:
+    readers: dict[str, Reader] = {}
+    while True:
+        goes_on, last = follow and run.is_live, None
+        for path in run.folder.glob(f"{agent_id or '*'}.jsonl"):
+            readers.setdefault(path.name, Reader(path))
+        # Lists, since a run can have more journals than a process can have open files.
+        for last in heapq.merge(*(list(each.new_events()) for each in readers.values()), key=_time):
+            yield last
+        if not goes_on or (agent_id and isinstance(last, events.Ended)):
+            return
+        time.sleep(POLL_SECONDS)
+
+
+def _time(event: events.StoredEvent) -> float:
+    return event.time
+
+
+def _entries(event: events.StoredEvent) -> Iterator[tuple[str, str]]:
+    match event:
+        case events.Started():
+            yield f"{event.agent} starts on {event.model}", ""
+        case events.Resumed(started):
+            yield f"{started.agent} goes on with {started.model}", ""
+        case events.Prompted(text, from_caller):
+            yield "is asked:" if from_caller else "is told:", text
+        case events.Replied(reply):
+            yield from [("says:", reply.text)] if reply.text else ()
+            yield from (("calls:", f"{call.name} {call.arguments}") for call in reply.calls)
+        case events.ToolFinished(result):
+            yield "gets an error:" if result.is_error else "gets:", result.content
+        case events.Compacted(opening):
+            yield "starts afresh from:", opening
+        case events.Notice(text) | events.Retrying(reason=text):
+            yield "note:", text
+        case events.Ended(report):
+            yield f"ends {report.status}", report.error or ""

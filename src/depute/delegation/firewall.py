@@ -1,0 +1,103 @@
+"""How a child's words enter its parent: within a budget, as data, under what the runtime saw."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from depute.core.errors import StorageError
+from depute.core.events import Effects
+from depute.core.receipt import Report
+from depute.core.text import byte_size, clip_middle
+from depute.core.tools import Batch, Output
+from depute.tools.bash import HOW_TO_ALLOW_WRITES
+
+HEADER_BYTES = 600
+"""What a report may take beyond its own budget."""
+
+_LEAST_EXCERPT = 120
+_MOST_LISTED = 4
+# What could pass for the end of the quotation, for another speaker, or for a model's control token.
+_IMITATION = re.compile(
+    r"<(?=\||[\s/]{0,9}(?:subagent|system|user|human|assistant|task-|tool_|function_|antml))"
+    r"|^[ \t]*(?=(?:Human|Assistant|User|System):)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def quote(text: str) -> str:
+    return f'<subagent authority="none">\n{_defuse(text)}\n</subagent>'
+
+
+def _defuse(text: str) -> str:
+    return _IMITATION.sub(lambda match: f"{match[0]}\\", text)
+
+
+async def admit(report: Report, most: int, batch: Batch, keep: Callable[[str], Awaitable[Path]]) -> Output:
+    """The report in at most `most` bytes and its share of `batch`, or failing that a line that names it."""
+    header = f"[{report.agent} {report.id}: {_outcome(report)}. {' '.join(_facts(report))}]"
+    text = f"{header}\n{quote(report.text)}" if report.text else header
+    if byte_size(text) > min(most, batch.share):
+        whole = report.report_file or report.journal
+        if not report.report_file:
+            with suppress(StorageError):
+                whole = str(await keep(f"{header}\n{report.text}"))
+        text = _cut(report, header, Path(whole), min(most, batch.share), batch)
+    batch.spend(byte_size(text))
+    effects = Effects(
+        changed=report.changed_files,
+        discarded=report.discarded_files,
+        reports=(report.id,),
+        doubted=tuple(_unverified(report)),
+    )
+    return Output(text, is_error=report.status == "failed", effects=effects)
+
+
+def _cut(report: Report, header: str, whole: Path, limit: int, batch: Batch) -> str:
+    pointer = f"[The whole report is in {whole}.]"
+    room = limit - byte_size(f"{header}\n{quote('')}\n{pointer}")
+    if room >= _LEAST_EXCERPT:
+        return f"{header}\n{quote(clip_middle(_defuse(report.text), room))}\n{pointer}"
+    line = f"[{report.id}: {_outcome(report)}. Read {whole}]"
+    if byte_size(line) > limit and batch.told_folder:
+        return f"[{report.id}: {report.status}. Read {whole.name}, same folder]"
+    batch.told_folder = True
+    return line
+
+
+def _outcome(report: Report) -> str:
+    return f"{report.status} ({report.cause})" if report.cause else report.status
+
+
+def _unverified(report: Report) -> list[str]:
+    return [each.ref for each in report.citations if each.verdict == "unverified"]
+
+
+def _facts(report: Report) -> Iterator[str]:
+    if report.error:
+        yield _inline(report.error, 240)
+    yield f"Tool calls: {report.tool_calls}."
+    commands = [
+        f"`{_inline(each.command, 50)}` {'was cut short' if each.exit is None else f'exit {each.exit}'}"
+        for each in reversed(report.commands)
+    ]
+    lists = {
+        "Commands, last first": commands,
+        "Changed": report.changed_files,
+        "Denied": [f"{each.tool_name} ({each.reason})" for each in report.denials],
+        "Unverified, as it never saw them": _unverified(report),
+        "Discarded, as it is read-only": report.discarded_files,
+    }
+    yield from (f"{title}: {_some(items)}." for title, items in lists.items() if items)
+    if report.discarded_files:
+        yield HOW_TO_ALLOW_WRITES
+
+
+def _some(items: Sequence[str]) -> str:
+    more = f" and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
+    return ", ".join(_inline(each, 100) for each in items[:_MOST_LISTED]) + more
+
+
+def _inline(text: str, limit: int) -> str:
+    """The child chose these words, so they cannot leave the header's line."""
+    return _defuse(clip_middle(" ".join(text.split()), limit, " ... "))

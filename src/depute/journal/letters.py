@@ -1,0 +1,43 @@
+"""How another process reaches a run that is under way: by a file, which the run removes once it has acted."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from depute.journal.runs import Run, write_whole
+
+POLL_SECONDS = 0.2
+
+
+class Letter(msgspec.Struct, frozen=True):
+    agent_id: str | None
+    """None means every agent."""
+    message: str | None
+    """None stops the agent."""
+
+
+def deliver(run: Run, letter: Letter) -> bool:
+    """Blocks. False if the run is not under way, or ends without reading the letter."""
+    if not run.is_live:
+        return False
+    path = run.folder / "letters" / f"{time.time_ns()}-{os.getpid()}.json"
+    path.parent.mkdir(exist_ok=True)
+    write_whole(path, msgspec.json.encode(letter))
+    try:
+        while path.exists() and run.is_live:
+            time.sleep(POLL_SECONDS / 10)
+        return not path.exists()
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def waiting(run: Run) -> dict[Path, Letter]:
+    """Blocks."""
+    letters = {}
+    for path in sorted(run.folder.glob("letters/*.json")):
+        with suppress(OSError, ValueError):  # Its sender may have taken it back.
+            letters[path] = msgspec.json.decode(path.read_bytes(), type=Letter)
+    return letters

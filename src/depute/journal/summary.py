@@ -1,0 +1,96 @@
+"""Where an agent stands, by its journal."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from depute.core import events
+from depute.core.model import Usage
+from depute.core.receipt import Bill, Cause, Report
+
+_TASK_CHARS = 300
+# A top agent that ended for one of these was cut off in the middle of a step.
+_CUT_SHORT: tuple[Cause, ...] = ("stopped", "timeout", "model_error", "storage_error", "internal_error")
+
+
+class Summary(Struct):
+    """It is small, so a run keeps one for each agent that it ever had."""
+
+    id: str
+    parent: str | None = None
+    agent: str = ""
+    model: str = ""
+    cwd: str = ""
+    commission: events.Commission | None = None
+    """None in format version 1."""
+    errand: events.Errand | None = None
+    task: str | None = None
+    """Its opening words."""
+    began: float = 0
+    round: int = 0
+    bill: Bill = Bill()
+    """Of its latest round."""
+    known_usd: float = 0
+    """The same, without requests to a model that has no price."""
+    forfeited_tokens: int = 0
+    reserved: events.Reserved | None = None
+    """A request that was under way when the journal ended."""
+    keys: set[str] = set()
+    reports: list[Report] = []
+    """Those that are meant for its parent."""
+    receipt: Report | None = None
+    """None while it works, and after a crash."""
+
+    @classmethod
+    def of(cls, agent_id: str, history: Iterable[events.StoredEvent]) -> "Summary":
+        summary = cls(agent_id)
+        for event in history:
+            summary.apply(event)
+        return summary
+
+    @property
+    def is_unfinished(self) -> bool:
+        """A child that failed has finished: what comes next is for its parent to decide."""
+        if self.receipt is None:
+            return True
+        return self.receipt.cause == "parent_ended" if self.parent else self.receipt.cause in _CUT_SHORT
+
+    @property
+    def forfeit(self) -> events.Charged | None:
+        """The charge for a request that a crash cut off."""
+        held = self.reserved
+        return events.Charged(Usage(), held.cost_usd, held.tokens) if held else None
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.Started():
+                self.parent, self.began, self.errand = event.parent_id, event.time, event.errand
+                self._begin(event)
+            case events.Resumed(started):
+                self._begin(started)
+            case events.Received(text, key):
+                self.task = self.task or text[:_TASK_CHARS]
+                self.keys.update(filter(None, [key]))
+            case events.Prompted(text, from_caller=True) if self.task is None:
+                self.task = text[:_TASK_CHARS]
+            case events.Reserved():
+                self.reserved = event
+            case events.Charged(usage, cost, forfeited):
+                self.bill += Bill(usage, cost)
+                self.known_usd += cost or 0
+                self.forfeited_tokens += forfeited
+                self.reserved = None
+            case events.Ended(report):
+                self.receipt, self.reserved = report, None
+                self.reports += [] if report.cause == "parent_ended" else [report]
+
+    def _begin(self, started: events.Started) -> None:
+        if started.round != self.round:
+            self.round, self.bill, self.known_usd, self.forfeited_tokens = started.round, Bill(), 0, 0
+        self.agent, self.model, self.cwd = started.agent, started.model, started.cwd
+        self.commission, self.receipt = started.commission, None
+
+
+def was_interrupted(summaries: Iterable[Summary]) -> bool:
+    """Whether a run that no process holds has work left."""
+    return any(each.receipt is None or (each.is_unfinished and not each.parent) for each in summaries)

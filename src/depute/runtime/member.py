@@ -1,0 +1,210 @@
+"""An agent of a run: what it inherits from its ancestors, and how it is started or taken up again."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from depute.core.agent import Agent
+from depute.core.errors import ContextOverflowError, LimitError, ModelError, StorageError, UsageError
+from depute.core.events import Event, Notice, Recorder, Resumed, Started, StoredEvent
+from depute.core.model import Model
+from depute.core.receipt import Report
+from depute.core.text import well_formed
+from depute.delegation.node import Node, StopCause, Wish
+from depute.journal.file import Journal, Scribe, read_journal
+from depute.journal.summary import Summary
+from depute.loop.budget import Account, Ceiling
+from depute.providers.registry import Choice
+from depute.runtime import forks
+from depute.runtime.access import AgentAccess, Bounds, resolve_access
+from depute.runtime.blueprint import Blueprint, Station, draw_up
+from depute.runtime.execution import Execution
+from depute.runtime.ledger import Ledger
+from depute.runtime.order import Order
+from depute.runtime.receipts import Clerk
+from depute.runtime.recorder import AgentRecorder, State
+from depute.runtime.services import Services
+
+
+class Shared(Struct, kw_only=True):
+    """What all the members of a run have in common."""
+
+    services: Services
+    scribe: Scribe
+    ledger: Ledger
+    children_started: int
+    running: set["asyncio.Task[Report | None]"] = set()
+
+
+class Member(Node):
+    def __init__(self, shared: Shared, summary: Summary, parent: Self | None, order: Order) -> None:
+        super().__init__(summary, parent, shared.running)
+        self.order = order
+        self.followers: list[Callable[[Event], None]] = []
+        self.ancestor: Sequence[StoredEvent] = ()
+        """For a top agent that begins with the history of another."""
+        self._shared = shared
+        self._services = shared.services
+        self._access: AgentAccess | None = None
+
+    def adopt(self, child_id: str, wish: Wish) -> Self:
+        most = self._services.setup.settings.limits.max_agents
+        if self._shared.children_started >= most:
+            raise LimitError(f"this run has started its limit of {most:,} agents")
+        self._shared.children_started += 1
+        if (definition := wish.definition) is None:
+            copy = replace(self._agent, output_schema=None, max_budget_usd=None, max_report_tokens=None)
+            order = replace(self.order, agent=copy, role="fork", output=None)
+        else:
+            if wish.isolated and definition.agent:
+                definition = replace(definition, agent=replace(definition.agent, isolation="worktree"))
+            order = Order(agent=definition, role="child", model=wish.model, effort=wish.effort)
+        name = definition.name if definition else "fork"
+        return type(self)(self._shared, Summary(child_id, self.id, name, errand=wish.errand), self, order)
+
+    @property
+    def _agent(self) -> Agent:
+        assert isinstance(self.order.agent, Agent)  # Settled once it has started.
+        return self.order.agent
+
+    def _lineage(self) -> Iterator[Self]:
+        """Itself, then each ancestor."""
+        yield self
+        yield from self.parent._lineage() if self.parent else ()
+
+    def _bounds(self) -> Bounds:
+        if not (parent := self.parent):
+            return Bounds()
+        setup = self._services.setup
+        if parent._access is None:  # It has not run in this process.
+            trusted = setup.trusts(parent.order.scope)
+            parent._access = resolve_access(parent._agent, setup, parent._bounds(), trusted=trusted)
+        return parent._access.bounds_for(self.summary.agent)
+
+    @cached_property
+    def _ceiling(self) -> Ceiling | None:
+        usd = self._agent.max_budget_usd
+        return self._shared.ledger.ceiling(usd, (each.summary for each in self.subtree())) if usd else None
+
+    @cached_property
+    def _unpriced_ceiling(self) -> Ceiling:
+        return self._shared.ledger.unpriced_ceiling(each.summary for each in self.subtree())
+
+    def _open_account(self, model: Model) -> Account:
+        lineage = list(self._lineage())
+        ceilings = [each._ceiling for each in lineage if each._ceiling]
+        unpriced = [lineage[-1]._unpriced_ceiling] if model.info.price is None else []
+        return self._shared.ledger.account([*ceilings, *unpriced])
+
+    async def _work(self, stop: asyncio.Future[StopCause]) -> Report:
+        is_stored = self.summary.task is not None
+        blueprint = await self._draw_up()
+        state = await asyncio.to_thread(lambda: State(self._history())) if is_stored else State(())
+        inheritance = None
+        if not is_stored and self.parent and self.order.role == "fork":
+            history = await asyncio.to_thread(self.parent._history)
+            inheritance = forks.inherit(history, to_last_reply=True)
+            self.mail[0].text = f"{forks.DIRECTIVE}\n\n{self.mail[0].text}"
+        elif not is_stored and self.ancestor:
+            inheritance, self.ancestor = forks.inherit(self.ancestor, to_last_reply=False), ()
+
+        path = self._services.run.journal(self.id)
+        recorder = AgentRecorder(
+            (self.id, self.parent.id if self.parent else None),
+            Journal(path, self._shared.scribe, goes_on=is_stored),
+            [state.apply, self.summary.apply],
+            [self._broadcast, self._services.publish],
+        )
+        started = self._started(blueprint)
+        if is_stored:
+            if forfeit := self.summary.forfeit:
+                recorder.emit(forfeit)
+            recorder.emit(Resumed(started))
+        elif inheritance:
+            preamble, forked = inheritance
+            recorder.emit(replace(started, system=preamble.system, tools=preamble.tools, gist=preamble.gist))
+            recorder.emit(forked)
+        else:
+            recorder.emit(started)
+        for notice in blueprint.notices:
+            recorder.emit(Notice(well_formed(notice)))
+        self.listen(state.inbox, recorder)
+        return await Execution(
+            node=self,
+            blueprint=blueprint,
+            preamble=state.conversation.preamble if self.order.role == "fork" else blueprint.preamble,
+            state=state,
+            recorder=recorder,
+            services=self._services,
+            clerk=Clerk(self, blueprint, state, path),
+            open_account=self._open_account,
+            fall_back=partial(self._fall_back, blueprint, recorder),
+        ).run(stop)
+
+    async def _draw_up(self) -> Blueprint:
+        order, commission, setup = self.order, self.summary.commission, self._services.setup
+        if commission and commission.functions and not any(map(callable, self._agent.tools or ())):
+            order = order.with_functions(commission.functions, setup.roster.active)
+        parents = self.parent.order.model if self.parent else None
+        station = Station(
+            agent_id=self.id,
+            top_id=list(self._lineage())[-1].id,
+            bounds=self._bounds(),
+            parent_model=None if isinstance(parents, str) else parents,
+            task=self.mail[0].text if self.mail else "",
+        )
+        blueprint = await draw_up(order, station, self._services)
+        if blueprint.refusal:
+            raise UsageError(blueprint.refusal)
+        for message in self.mail:
+            blueprint.check_mentions(message.mentioned)
+        self.order, self._access = blueprint.order, blueprint.access
+        return blueprint
+
+    def _history(self) -> list[StoredEvent]:
+        path = self._services.run.journal(self.id)
+        try:
+            return list(read_journal(path))
+        except OSError as error:
+            raise StorageError(f"The journal {path} cannot be read: {error.strerror}.") from None
+
+    def _started(self, blueprint: Blueprint) -> Started:
+        access, preamble, model = blueprint.access, blueprint.preamble, self.order.model
+        return Started(
+            run_id=self._services.run.id,
+            agent="fork" if self.order.role == "fork" else blueprint.agent.name,
+            model=model.name if isinstance(model, Choice) else blueprint.model_name,
+            cwd=well_formed(str(self._services.setup.places.cwd)),
+            system=preamble.system,
+            tools=preamble.tools,
+            permission_mode=access.mode,
+            read_only=access.read_only,
+            sandbox=blueprint.sandbox.backend if blueprint.sandbox else None,
+            commission=self.order.commission(blueprint.shape.schema if blueprint.shape else None),
+            errand=self.summary.errand,
+            depth=len(access.imposed.lineage) - 1,
+            round=self._shared.ledger.round,
+            gist=preamble.gist,
+            agents=blueprint.offer.names if blueprint.offer else (),
+        )
+
+    def _fall_back(self, blueprint: Blueprint, recorder: Recorder, error: ModelError) -> Choice | None:
+        """A child never leaves its provider, since its file may have chosen where its code has to stay."""
+        name, failed = self._services.setup.options.get("fallback_model"), self.order.model
+        if not name or isinstance(error, ContextOverflowError) or not isinstance(failed, Choice):
+            return None
+        other = self._services.providers.main(name)
+        if other.name == failed.name or (self.parent and other.provider != failed.provider):
+            return None
+        self.order = replace(self.order, model=replace(other, warnings=()))
+        recorder.emit(Notice(well_formed(f"{error} Going on with {other.name}.")))
+        recorder.emit(Resumed(self._started(blueprint)))
+        return other
+
+    def _broadcast(self, event: Event) -> None:
+        for follow in self.followers:
+            follow(event)

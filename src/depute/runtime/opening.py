@@ -1,0 +1,104 @@
+"""Beginning a run, or taking hold of a stored one with the options that it had."""
+
+from typing import Any, cast
+
+from msgspec import Struct
+
+from depute.core.errors import UsageError
+from depute.core.events import StoredEvent
+from depute.journal.file import read_journal
+from depute.journal.runs import MANIFEST_VERSION, Manifest, Run, Runs
+from depute.journal.summary import Summary, was_interrupted
+from depute.runtime.options import Options
+from depute.runtime.places import find_places
+from depute.runtime.setup import Setup, as_flag, load_setup
+
+# Each agent's journal has its model. The rest are about one process.
+_NOT_STORED = ("model", "session_id", "resume", "fork_session", "approve", "on_event")
+
+
+class Opening(Struct, frozen=True, kw_only=True):
+    setup: Setup
+    run: Run
+    manifest: Manifest
+    summaries: list[Summary] = []
+    round: int = 0
+    ancestor: list[StoredEvent] = []
+    """With `fork_session`, the journal of the top agent that is copied."""
+
+
+def open_run(options: Options) -> Opening:
+    """Blocks. Raises `UsageError`."""
+    runs, wanted = Runs(find_places(options.get("cwd")).state), options.get("resume")
+    if not wanted:
+        if options.get("fork_session"):
+            raise UsageError("--fork-session needs --continue or --resume.")
+        setup = load_setup(options)
+        return Opening(setup=setup, run=runs.new(options.get("session_id")), manifest=_manifest(setup))
+    run, _ = runs.find(wanted)
+    if options.get("fork_session"):
+        return _fork(run, runs, options)
+    if options.get("session_id"):
+        raise UsageError(
+            "--session-id names a new run, so with --continue or --resume it needs --fork-session."
+        )
+    run.hold()
+    try:
+        stored, summaries = _stored_manifest(run), run.summaries()
+        goes_on = was_interrupted(summaries)
+        setup = load_setup(_merged(stored, options, goes_on=goes_on))
+    except BaseException:
+        run.release()
+        raise
+    return Opening(
+        setup=setup,
+        run=run,
+        manifest=_manifest(setup, has_main_agent=stored.has_main_agent),
+        summaries=summaries,
+        round=max((each.round for each in summaries), default=0) + (not goes_on),
+    )
+
+
+def _fork(source: Run, runs: Runs, options: Options) -> Opening:
+    setup = load_setup(_merged(_stored_manifest(source), options, goes_on=False))
+    ancestor = list(read_journal(source.journal(principal(source.summaries(), source.id).id)))
+    run = runs.new(options.get("session_id"))
+    return Opening(setup=setup, run=run, manifest=_manifest(setup), ancestor=ancestor)
+
+
+def principal(summaries: list[Summary], run_id: str) -> Summary:
+    """The agent that a new prompt is for: the main one, or else the only top one."""
+    tops = [each for each in summaries if not each.parent]
+    mains = [each for each in tops if each.commission and each.commission.role == "main"]
+    if len(candidates := mains or tops) != 1:
+        raise UsageError(f"Run {run_id} has {len(tops)} top agents. Name one, with `depute tasks send`.")
+    return candidates[0]
+
+
+def _stored_manifest(run: Run) -> Manifest:
+    if manifest := run.manifest():
+        return manifest
+    raise UsageError(
+        f"Run {run.id} did not store its restrictions, so it cannot go on. `depute tasks logs` shows it."
+    )
+
+
+def _merged(stored: Manifest, given: Options, *, goes_on: bool) -> Options:
+    kept = dict(stored.options)
+    # Leave to do anything was given for one job, not for whatever is asked next.
+    if kept.get("permission_mode") == "bypassPermissions" and not goes_on:
+        del kept["permission_mode"]
+    return cast("Options", kept | {name: value for name, value in given.items() if value is not None})
+
+
+def _manifest(setup: Setup, *, has_main_agent: bool = False) -> Manifest:
+    given: dict[str, Any] = {
+        name: value for name, value in setup.options.items() if name not in _NOT_STORED and value is not None
+    }
+    for name in given.keys() & {"agents", "settings"}:
+        given[name] = None if isinstance(given[name], list | tuple) else as_flag(given[name])
+    folders = setup.places.extra_dirs[: len(given.get("add_dirs", ()))]
+    given |= {"cwd": str(setup.places.cwd), "add_dirs": list(map(str, folders))}
+    return Manifest(
+        version=MANIFEST_VERSION, root=str(setup.places.root), has_main_agent=has_main_agent, options=given
+    )

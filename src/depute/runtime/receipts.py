@@ -1,0 +1,109 @@
+"""An agent's receipt, from the record. The status is the runtime's to set."""
+
+import asyncio
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from depute.core.errors import StorageError
+from depute.core.receipt import Bill, Cause, Citation, Report, Status
+from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle, estimate_tokens, well_formed
+from depute.delegation.node import Node
+from depute.journal.texts import keep
+from depute.loop.outcome import Draft, Ending
+from depute.reports.citations import check_citations
+from depute.reports.tally import REPORT_PREFIX
+from depute.runtime.blueprint import Blueprint
+from depute.runtime.recorder import State
+
+STOPPINGS: dict[Cause, str] = {
+    "stopped": "The agent was stopped.",
+    "dismissed": "Its parent stopped the agent.",
+    "parent_ended": "The agent was stopped with its parent.",
+}
+
+_LIMIT_CAUSES: tuple[Cause, ...] = ("max_turns", "max_budget", "max_tokens", "timeout", "loop", "denied")
+_FATAL_CAUSES: tuple[Cause, ...] = ("refusal", "schema")
+
+
+class Clerk:
+    def __init__(self, node: Node, blueprint: Blueprint, state: State, journal: Path) -> None:
+        self._node = node
+        self._blueprint = blueprint
+        self._state = state
+        self._journal = journal
+        self._began = time.monotonic()
+        self._checked: tuple[str, int, tuple[Citation, ...]] | None = None
+
+    async def keep_report(self, text: str) -> Path:
+        return await keep(self._blueprint.policy.terms.handover, text, REPORT_PREFIX)
+
+    async def doubts(self, text: str) -> list[str]:
+        return [each.ref for each in await self._citations(text) if each.verdict == "unverified"]
+
+    async def _citations(self, text: str) -> tuple[Citation, ...]:
+        tally, cwd = self._state.tally, self._blueprint.policy.terms.places.cwd
+        if not self._checked or self._checked[:2] != (text, len(tally.sights)):
+            found = await asyncio.to_thread(check_citations, text, tally.sights[:], set(tally.written), cwd)
+            self._checked = text, len(tally.sights), found
+        return self._checked[2]
+
+    async def receipt(self, ending: Ending | None) -> Report:
+        node, tally, draft = self._node, self._state.tally, self._state.draft
+        text, whole = await self._text_within_limit()
+        # The parent may read the whole, so that is checked too.
+        citations = await self._citations(f"{draft.text}\n\n{draft.unshortened}".strip())
+        bill = sum(tally.bills.values(), Bill())
+        in_this_round = (each.summary for each in node.subtree() if each.summary.round == node.summary.round)
+        return Report(
+            id=node.id,
+            parent=node.parent.id if node.parent else None,
+            agent=node.summary.agent,
+            model=node.summary.model,
+            status=_status(ending, draft),
+            cause=ending.cause if ending else None,
+            error=well_formed(ending.explanation) if ending else None,
+            text=text,
+            output=draft.accepted.json if draft.accepted else None,
+            turns=tally.turns,
+            usage=bill.usage,
+            cost_usd=bill.cost_usd,
+            duration_ms=round((tally.seconds + time.monotonic() - self._began) * 1000),
+            tokens_read=tally.tokens_read,
+            tokens_returned=estimate_tokens(text),
+            citations=citations,
+            commands=(*tally.commands, *tally.interrupted_commands),
+            changed_files=tuple(sorted(tally.changed)),
+            discarded_files=tuple(sorted(tally.discarded)),
+            denials=tuple(tally.denials),
+            journal=well_formed(str(self._journal)),
+            report_file=whole,
+            tool_calls=tally.calls,
+            duration_api_ms=tally.api_ms,
+            models=dict(tally.bills),
+            tree_cost_usd=sum((each.bill for each in in_this_round), Bill()).cost_usd,
+        )
+
+    async def _text_within_limit(self) -> tuple[str, str | None]:
+        """The text, and the file that has the whole if the text does not."""
+        draft, tokens = self._state.draft, self._blueprint.report_tokens
+        too_long = tokens and estimate_tokens(draft.text) > tokens and not draft.accepted
+        if not tokens or not (too_long or draft.unshortened):
+            return draft.text, None
+        whole = draft.unshortened or draft.text
+        if too_long and draft.text != whole:
+            whole += f"\n\n[Asked for a shorter report, the agent wrote:]\n\n{draft.text}"
+        with suppress(StorageError):
+            path = well_formed(str(await self.keep_report(whole)))
+            note = f"\n[The whole report is in {path}.]"
+            return clip_middle(draft.text, tokens * BYTES_PER_TOKEN - byte_size(note)) + note, path
+        return whole, None
+
+
+def _status(ending: Ending | None, draft: Draft) -> Status:
+    if ending is None:
+        return "completed"
+    if ending.cause in STOPPINGS:
+        return "cancelled"
+    did_some_work = draft.text or (draft.turns and ending.cause in _LIMIT_CAUSES)
+    return "partial" if did_some_work and ending.cause not in _FATAL_CAUSES else "failed"

@@ -1,0 +1,142 @@
+"""The agents of one run, while a process has it."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from depute.core.errors import StorageError, UsageError
+from depute.core.events import Received
+from depute.core.receipt import Report
+from depute.journal import letters
+from depute.journal.file import Scribe
+from depute.journal.summary import Summary
+from depute.runtime.ledger import Ledger
+from depute.runtime.member import Member, Shared
+from depute.runtime.opening import Opening, principal
+from depute.runtime.order import Order
+from depute.runtime.services import Services
+
+
+def new_agent_id() -> str:
+    return os.urandom(6).hex()
+
+
+class Tree:
+    def __init__(self, opening: Opening) -> None:
+        self.services = Services(opening.setup, opening.run)
+        self.tops: dict[str, Member] = {}
+        self._opening = opening
+        self._manifest_is_saved = False
+        self._shared = Shared(
+            services=self.services,
+            scribe=Scribe(self._prepare_folder),
+            ledger=Ledger(opening.setup, opening.summaries, opening.round),
+            children_started=sum(
+                bool(each.parent) and each.round == opening.round for each in opening.summaries
+            ),
+        )
+        stored: dict[str | None, Member] = {}
+        for summary in opening.summaries:
+            assert summary.commission
+            order = self._as_asked_now(Order.restored(summary.commission))
+            stored[summary.id] = Member(self._shared, summary, stored.get(summary.parent), order)
+        self.tops.update((each.id, each) for each in stored.values() if not each.parent)
+        self._postman = asyncio.create_task(self._read_letters())
+
+    def _as_asked_now(self, order: Order) -> Order:
+        """`model` moves a top agent. A model that the program made stands in for every other."""
+        model = self.services.setup.options.get("model")
+        is_moved = model and (order.role in ("top", "main") or not isinstance(model, str))
+        return replace(order, model=model) if is_moved else order
+
+    def _prepare_folder(self) -> None:
+        if not self._manifest_is_saved:
+            self._opening.run.hold()
+            self._opening.run.save(self._opening.manifest)
+            self._manifest_is_saved = True
+
+    def members(self) -> Iterator[Member]:
+        return (member for top in self.tops.values() for member in top.subtree())
+
+    def find(self, prefix: str) -> Member:
+        found = [member for member in self.members() if member.id.startswith(prefix)]
+        if len(found) != 1:
+            raise UsageError(f"{prefix!r} names {len(found)} agents of run {self.services.run.id}, not one.")
+        return found[0]
+
+    def add(self, order: Order) -> Member:
+        member = Member(self._shared, Summary(new_agent_id()), None, order)
+        self.tops[member.id] = member
+        if order.role == "main":
+            self._opening.manifest.has_main_agent, self._manifest_is_saved = True, False
+        return member
+
+    def principal(self) -> Member | None:
+        """The agent that a prompt continues, if there is one."""
+        if main := next((each for each in self.tops.values() if each.order.role == "main"), None):
+            return main
+        if ancestor := self._opening.ancestor:
+            commission = Summary.of("", ancestor).commission
+            assert commission
+            copy = self.add(replace(self._as_asked_now(Order.restored(commission)), role="main"))
+            copy.ancestor = ancestor
+            return copy
+        stored = self._opening.summaries
+        return self.tops[principal(stored, self.services.run.id).id] if stored else None
+
+    def resume(self) -> None:
+        """A parent takes up its own children, once it has set aside the money to hear from them."""
+        for member in self.members():
+            summary, parent = member.summary, member.parent
+            is_orphan = parent and summary.receipt is None and not parent.summary.is_unfinished
+            if summary.task is not None and (is_orphan or (summary.is_unfinished and not parent)):
+                member.launch()
+
+    def receipts(self) -> list[Report]:
+        """Of the latest round, each parent before its children."""
+        summaries = [member.summary for member in self.members() if member.summary.receipt]
+        latest = max((each.round for each in summaries), default=0)
+        return [each.receipt for each in summaries if each.receipt and each.round == latest]
+
+    def stop(self) -> None:
+        for top in self.tops.values():
+            top.stop("stopped")
+
+    async def aclose(self, *, stop: bool) -> None:
+        """Waits for every agent to end, or with `stop` ends them."""
+        running = self._shared.running
+        try:
+            while running and not stop:
+                await asyncio.wait(running)
+        finally:
+            self._postman.cancel()
+            while running:
+                self.stop()
+                await asyncio.wait(running)
+            await asyncio.wait([self._postman])
+            await self._shared.scribe.write.drain()
+            await self.services.aclose()
+            await asyncio.to_thread(self._opening.run.release)
+
+    async def _read_letters(self) -> None:
+        while True:
+            await asyncio.sleep(letters.POLL_SECONDS)
+            for path, letter in (await asyncio.to_thread(letters.waiting, self.services.run)).items():
+                with suppress(UsageError, StorageError, OSError):
+                    try:
+                        await self._obey(letter, path.name)
+                    finally:
+                        await asyncio.to_thread(path.unlink)
+
+    async def _obey(self, letter: letters.Letter, key: str) -> None:
+        if letter.agent_id is None:
+            self.stop()
+        elif letter.message is None:
+            self.find(letter.agent_id).stop("stopped")
+        else:
+            member = self.find(letter.agent_id)
+            member.post(Received(letter.message, key))
+            await member.stored()
