@@ -78,7 +78,7 @@ def test_a_large_catalog_stays_in_its_budget_with_search_behind_it(project):
             project / f".claude/agents/a{number}.md", f"---\nname: a{number}\ndescription: {about}\n---\nGo."
         )
     turns = [call("SearchAgents", query="topic377"), hand("sub", "a499"), "Done."]
-    reports, model = run_tree({"main": turns, "sub": ["Hi."]}, "main, on topic250")
+    reports, model = run_tree({"main": turns, "sub": ["Hi."]}, "main topic250")
     listing = model.requests[0].system.split("# Agents that you can start\n")[1].split("\n\n#")[0]
     assert estimate_tokens(listing) <= 2000
     assert "- a250: " in listing

@@ -92,8 +92,8 @@ def test_children_cannot_spend_their_parents_last_turn(background):
         Cast({"main": turns, "sub": [spend_all]}, price=PRICE), max_budget_usd=1
     )
     assert {each.cause for each in children} == {"max_budget"}
-    assert all(child.id in repr(model.of("main")[-1].messages) for child in children)
-    assert "(max_budget)" in repr(model.of("main")[-1].messages)
+    told = repr(model.of("main")[-1].messages)
+    assert all(f"{child.id}: {child.status}" in told for child in children)
     assert main.text
     assert main.tree_cost_usd <= 1
 
@@ -109,7 +109,7 @@ def test_a_childs_limit_covers_its_own_children_and_lies_within_its_parents(proj
     write_agent(project, "lavish", "tools: Glob\nmaxBudgetUsd: 20")
     parts = {"main": [hand("mid", "thrifty"), "Done."], "mid": [[hand("leaf", "lavish")] * 2, "Hi."]}
     (main, middle, *leaves), _ = run_tree(Cast(parts | {"leaf": [spend_all]}, price=PRICE))
-    assert 0.3 < middle.tree_cost_usd <= 0.4
+    assert 0.25 < middle.tree_cost_usd <= 0.4
     assert (main.status, {each.cause for each in leaves}) == ("completed", {"max_budget"})
 
 
@@ -130,11 +130,14 @@ class Chaos:
 
     async def complete(self, request, watcher):
         watcher.began()
-        output = self.random.choice([20, 20, request.max_output])
+        blocks = (await self._calls.complete(request, watcher)).blocks
+        if (size := len(repr(blocks))) > request.max_output:
+            blocks, size = (Text("Done."),), 5
+        output = self.random.choice([size, size, request.max_output])
         usage = Usage(cache_creation_input_tokens=size_of(request), output_tokens=output)
         self.billed += self.info.price.cost(usage)
         await asyncio.sleep(self.random.choice([0, 0, 0.002]))
-        return Reply((await self._calls.complete(request, watcher)).blocks, usage=usage)
+        return Reply(blocks, "done", usage)
 
     def turn(self, request):
         pick = self.random.choice

@@ -35,8 +35,8 @@ class Crew(Struct, kw_only=True):
     limits: Limits
     waiting: Callable[[], AbstractAsyncContextManager[None]]
     """Gives up the agent's place for a while."""
-    expect: Callable[[int], None]
-    """Keeps enough of the budget to read this many bytes."""
+    expect: Callable[[int, int], None]
+    """Keeps enough of the budget to read reports: the least bytes that they can take, and the most."""
     keep: Callable[[str], Awaitable[Path]]
     allows_background: bool
     awaited: set[str] = set()
@@ -135,7 +135,8 @@ class Crew(Struct, kw_only=True):
             each for each in self.node.children.values() if each.failure and each.id in self.awaited
         ]:
             news.append(Prompted(self._give_up(child)))
-        self.expect(self._expected_bytes())
+        if due:
+            self._expect_reports()
         return news + (await self.directory.arrivals(self.dealings.known_agents) if self.directory else [])
 
     async def wait(self, *, for_all: bool) -> bool:
@@ -185,11 +186,12 @@ class Crew(Struct, kw_only=True):
 
     def _await(self, child: Node) -> None:
         self.awaited.add(child.id)
-        self.expect(self._expected_bytes())
+        self._expect_reports()
 
-    def _expected_bytes(self) -> int:
+    def _expect_reports(self) -> None:
         each = self.limits.report_tokens * BYTES_PER_TOKEN + firewall.HEADER_BYTES
-        return min(len(self.awaited) * each, self.limits.batch_tokens * BYTES_PER_TOKEN)
+        most = min(len(self.awaited) * each, self.limits.batch_tokens * BYTES_PER_TOKEN)
+        self.expect(len(self.awaited) * firewall.LEAST_BYTES, most)
 
     async def _next_report(self, child: Node, batch: Batch) -> Output:
         if unheard := self._unheard(child):

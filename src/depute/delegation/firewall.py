@@ -14,9 +14,12 @@ from depute.tools.bash import HOW_TO_ALLOW_WRITES
 
 HEADER_BYTES = 600
 """What a report may take beyond its own budget."""
+LEAST_BYTES = 110
+"""What a report takes when it is only named, with a server's own additions."""
 
 _LEAST_EXCERPT = 120
 _MOST_LISTED = 4
+_SEPARATOR_BYTES = 2
 # What could pass for the end of the quotation, for another speaker, or for a model's control token.
 _IMITATION = re.compile(
     r"<(?=\||[\s/]{0,9}(?:subagent|system|user|human|assistant|task-|tool_|function_|antml))"
@@ -37,13 +40,14 @@ async def admit(report: Report, most: int, batch: Batch, keep: Callable[[str], A
     """The report in at most `most` bytes and its share of `batch`, or failing that a line that names it."""
     header = f"[{report.agent} {report.id}: {_outcome(report)}. {' '.join(_facts(report))}]"
     text = f"{header}\n{quote(report.text)}" if report.text else header
-    if byte_size(text) > min(most, batch.share):
+    limit = min(most, batch.share - _SEPARATOR_BYTES)
+    if byte_size(text) > limit:
         whole = report.report_file or report.journal
         if not report.report_file:
             with suppress(StorageError):
                 whole = str(await keep(f"{header}\n{report.text}"))
-        text = _cut(report, header, Path(whole), min(most, batch.share), batch)
-    batch.spend(byte_size(text))
+        text = _cut(report, header, Path(whole), limit, batch)
+    batch.spend(byte_size(text) + _SEPARATOR_BYTES)
     effects = Effects(
         changed=report.changed_files,
         discarded=report.discarded_files,

@@ -138,12 +138,12 @@ class Loop(Struct, kw_only=True):
             await self._compact()
             reply = await self.requester.send(self.conversation, last=last)
         self.recorder.emit(Replied(reply))
+        self.requester.keep_back(self.conversation)
         if reply.stop == "cut_off":
             self.requester.allow_longer_replies()
         return reply
 
     async def _run_calls(self, step: Step) -> None:
-        self.requester.keep_back(self.conversation)
         results = compaction.room_for_results(self.conversation, self.requester.window)
         room = Room(
             each_result=self.result_bytes,

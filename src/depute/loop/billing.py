@@ -75,6 +75,7 @@ class Meter:
             if account.may_get_more(self._worst(hoped_for) + quote.earmark):
                 await account.wait_for_more()
                 continue
+            account.make_room(self._worst(hoped_for) + quote.earmark)
             require(self._worst(quote.least) + quote.earmark, account.available)
             output = self._affordable(account.available)
             if account.try_to_hold(worst := self._worst(output), quote.earmark):

@@ -20,6 +20,9 @@ class Spend(Struct, frozen=True):
     def fits(self, room: "Spend") -> bool:
         return self.usd <= room.usd and self.tokens <= room.tokens
 
+    def within(self, room: "Spend") -> "Spend":
+        return Spend(max(0, min(self.usd, room.usd)), max(0, min(self.tokens, room.tokens)))
+
     def times_in(self, room: "Spend") -> float:
         return min(room.tokens / self.tokens, room.usd / self.usd if self.usd > 0 else math.inf)
 
@@ -29,6 +32,7 @@ class Ceiling:
 
     def __init__(self, usd: float | None, tokens: int | None, spent: Spend) -> None:
         self.unspent = Spend(usd or math.inf, tokens or math.inf) - spent
+        self.half = Spend(self.unspent.usd / 2, self.unspent.tokens / 2)
         self.held = Spend()
         """By requests under way. Most of it comes back."""
         self.earmarked = Spend()
@@ -36,13 +40,16 @@ class Ceiling:
         self.holders = 0
         self.working: set[Account] = set()
         """Those who wait for nobody, and so will settle or end."""
+        self.resting: dict[Account, None] = {}
+        """Those who wait for their children, in the order that they began to."""
 
 
 class Account:
     """One agent's dealings with the ceilings above it."""
 
-    def __init__(self, ceilings: Sequence[Ceiling], changed: asyncio.Event) -> None:
-        """`changed` is shared by the whole run."""
+    def __init__(self, lineage: Sequence[str], ceilings: Sequence[Ceiling], changed: asyncio.Event) -> None:
+        """`lineage` has the agent's id and then its ancestors'. `changed` is shared by the whole run."""
+        self._lineage = lineage
         self._ceilings = ceilings
         self._changed = changed
         self.earmark = Spend()
@@ -69,6 +76,18 @@ class Account:
         short = [each for each in self._ceilings if not needed.fits(self._available_under(each))]
         return bool(short) and all(needed.fits(each.unspent) and each.working - {self} for each in short)
 
+    def make_room(self, needed: Spend) -> None:
+        """So many parents can be waiting that their earmarks leave nothing for the work that they wait for.
+
+        Past half of a ceiling, they give those up. A top agent and this one's ancestors keep theirs.
+        """
+        for ceiling in self._ceilings:
+            for other in reversed(ceiling.resting):
+                if needed.fits(self._available_under(ceiling)) or ceiling.earmarked.fits(ceiling.half):
+                    break
+                if other._lineage[1:] and other._lineage[0] not in self._lineage:
+                    other.set_aside(Spend())
+
     def try_to_hold(self, worst: Spend, earmark: Spend) -> bool:
         """Fails only while another request is under way, so the caller must know that it is affordable."""
         crowded = (each for each in self._ceilings if each.holders)
@@ -79,6 +98,7 @@ class Account:
             each.held += worst
             each.holders += 1
             each.working.add(self)
+            each.resting.pop(self, None)
         return True
 
     def settle(self, held: Spend, spent: Spend) -> None:
@@ -101,11 +121,15 @@ class Account:
     def rest(self) -> None:
         """The agent waits for its children, so they must not wait for it."""
         self._stop_working()
+        for each in self._ceilings:
+            each.resting[self] = None
         self._announce()
 
     def close(self) -> None:
         self.set_aside(Spend())
         self.rest()
+        for each in self._ceilings:
+            del each.resting[self]
 
     def _stop_working(self) -> None:
         for each in self._ceilings:

@@ -12,6 +12,7 @@ from depute.core.events import (
     Preamble,
     Prompted,
     Replied,
+    Resumed,
     Started,
     ToolFinished,
     ToolStarted,
@@ -41,6 +42,7 @@ class Conversation:
         self.orders: list[str] = []
         """All that the caller has said, which survives compaction word for word."""
         self._replies = 0
+        self._model = ""
         self._restart(preamble)
 
     def _restart(self, preamble: Preamble) -> None:
@@ -70,6 +72,9 @@ class Conversation:
                 self._add_reply(reply)
             case Started():
                 self._restart(Preamble(event.system, event.tools, event.gist))
+                self._model = event.model
+            case Resumed(started) if started.model != self._model:  # Its tokenizer may count more.
+                self._model, self._counted_tokens, self._uncounted_bytes = started.model, 0, self._bytes
             case Compacted(opening, preamble=preamble):
                 self._restart(preamble or self.preamble)
                 self.apply(Prompted(opening))

@@ -39,7 +39,7 @@ class Requester:
         self._manner = manner
         self._tariff = Tariff(model.info.price, manner.cache_ttl)
         self._account = account
-        self._expected_bytes = 0
+        self._expected = 0, 0
         self._recorder = recorder
 
     def allow_longer_replies(self) -> None:
@@ -51,17 +51,19 @@ class Requester:
             conversation.most_tokens, USEFUL_OUTPUT, self._account.available
         )
 
-    def keep_back(self, conversation: Conversation, expected_bytes: int | None = None) -> None:
-        """Sets aside a closing turn that also reads the reports to come, so that children cannot spend it."""
-        self._expected_bytes = self._expected_bytes if expected_bytes is None else expected_bytes
+    def expect(self, conversation: Conversation, least_bytes: int, most_bytes: int) -> None:
+        """Reports of this size are to come, and children must not spend what it takes to read them."""
+        self._expected = least_bytes, most_bytes
+        self.keep_back(conversation)
+
+    def keep_back(self, conversation: Conversation) -> None:
+        """Sets aside a closing turn for the conversation as it has grown."""
         closing = self._closing_turn(conversation, conversation.most_tokens, USEFUL_OUTPUT)
-        if closing.fits(self._account.available):
-            self._account.set_aside(closing)
+        self._account.set_aside(closing.within(self._account.available))
 
     def _closing_turn(self, conversation: Conversation, prompt: int, output: int) -> Spend:
-        reports = self._expected_bytes and min(
-            self._expected_bytes, max(0, self.affordable_bytes(conversation) * REPORTS_SHARE)
-        )
+        least, most = self._expected
+        reports = most and max(least, min(most, self.affordable_bytes(conversation) * REPORTS_SHARE))
         return self._tariff.worst_case(prompt + int(reports), output)
 
     async def send(self, conversation: Conversation, *, last: bool = False, plain: bool = False) -> Reply:

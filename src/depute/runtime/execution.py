@@ -114,7 +114,7 @@ class Execution(Struct, kw_only=True):
             jobs=equipment.jobs,
             limits=limits,
             waiting=partial(seat.given_up, account.rest),
-            expect=partial(requester.keep_back, state.conversation),
+            expect=partial(requester.expect, state.conversation),
             keep=self.clerk.keep_report,
             allows_background=not self.services.setup.switch("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"),
         )

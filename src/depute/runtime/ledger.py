@@ -23,8 +23,8 @@ class Ledger:
         unpriced = (each for each in tree if each.bill.cost_usd is None)
         return Ceiling(None, self._setup.unpriced_tokens, self._spent(unpriced))
 
-    def account(self, ceilings: Iterable[Ceiling]) -> Account:
-        return Account([*ceilings, self._run], self._changed)
+    def account(self, lineage: list[str], ceilings: Iterable[Ceiling]) -> Account:
+        return Account(lineage, [*ceilings, self._run], self._changed)
 
     def _spent(self, summaries: Iterable[Summary]) -> Spend:
         spent = Spend()

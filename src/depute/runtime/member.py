@@ -98,7 +98,7 @@ class Member(Node):
         lineage = list(self._lineage())
         ceilings = [each._ceiling for each in lineage if each._ceiling]
         unpriced = [lineage[-1]._unpriced_ceiling] if model.info.price is None else []
-        return self._shared.ledger.account([*ceilings, *unpriced])
+        return self._shared.ledger.account([each.id for each in lineage], [*ceilings, *unpriced])
 
     async def _work(self, stop: asyncio.Future[StopCause]) -> Report:
         is_stored = self.summary.task is not None
