@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -146,9 +146,10 @@ def command() -> Iterator[str]:
     yield f"an agent's first sandboxed command: {tool_seconds('Bash', command='true; :') * 1000:.0f} ms"
 
 
-def main() -> None:
+def measure_each(measures: Iterable[Callable[[], Iterator[str]]]) -> None:
+    """Each in an empty repository, with an empty home and a cleared environment."""
     path = os.environ["PATH"]
-    for measure in (start_up, command, long_conversation, listing, large_tree):
+    for measure in measures:
         with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as project:
             os.environ.clear()
             os.environ.update(PATH=path, HOME=home)
@@ -159,4 +160,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    measure_each([start_up, command, long_conversation, listing, large_tree])
