@@ -108,7 +108,7 @@ def test_a_model_cannot_drive_the_terminal():
         (["Explore", "Go."], b"x" * (10 * 2**20 + 1), "limited to 10 MB"),
         (["Explore", "--disallowedTools", "Read", "Bash"], b"Go.", "Join tools with commas"),
         (["Explore", "Go.", "--settings", "{}", "--settings", "{}"], b"", "only once"),
-        (["Explore", "Go.", "--bg"], b"", "--bg"),
+        (["Explore", "Go.", "--plugin-dir", "x"], b"", "--plugin-dir"),
         (["Explore", "Go.", "--model", "olama:x"], b"", "ollama"),
         (["Explore", "Go.", "--model", "openai:gpt-5"], b"", "OPENAI_API_KEY"),
         (["Explore", "Go.", "--json-schema", "{"], b"", "--json-schema:1: not valid JSON"),

@@ -162,17 +162,17 @@ class Crew(Struct, kw_only=True):
         """The user asked for these, and the model is about to end without them."""
         dealings, children = self.dealings, self.node.children
         heard = {children[each].summary.agent for each in dealings.heard_since_request if each in children}
-        for name in dealings.mentioned if self.directory else ():
-            if name not in heard:
-                assert self.directory
-                try:
-                    wish = Wish(definition=await self.directory.find(name), errand=Errand(background=True))
-                    child = self._child_for(f"@{dealings.requests}:{name}", wish, dealings.request)
-                    await child.stored()
-                except ToolError as error:
-                    raise UsageError(f"@agent-{name} cannot run: {error}") from None
+        for name in (name for name in dealings.mentioned if name not in heard):
+            try:
+                if not self.directory or not self.directory.offered(name):
+                    raise ToolError("This agent may not start it.")
+                wish = Wish(definition=await self.directory.find(name), errand=Errand(background=True))
+                child = self._child_for(f"@{dealings.requests}:{name}", wish, dealings.request)
+                await child.stored()
                 if child.failure:
-                    raise UsageError(self._give_up(child))
+                    raise ToolError(self._give_up(child))
+            except ToolError as error:
+                raise UsageError(f"The prompt asks for {name}, which cannot run. {error}") from None
 
     def _at_work(self) -> int:
         return sum(child.is_running for child in self.node.children.values())

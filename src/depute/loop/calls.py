@@ -83,10 +83,12 @@ class Toolbox:
         delegating = sum(isinstance(each, _Ready) and each.delegates for each in prepared)
         # After an interruption, the calls that had finished have had their part.
         batch = Batch(room.reports * len(prepared) // len(step.reply.calls), delegating)
-        share = room.all_results // max(1, len(step.reply.calls) - delegating)
-        limit = max(LEAST_OUTPUT_BYTES, min(room.each_result, share))
         together: list[tuple[_Ready, Allowance]] = []
         for call, ready in zip(step.unanswered, prepared, strict=True):
+            # Reports have their own room, so they do not crowd the other results.
+            is_apart = isinstance(ready, _Ready) and not ready.delegates
+            share = room.all_results // (len(step.reply.calls) - delegating * is_apart)
+            limit = max(LEAST_OUTPUT_BYTES, min(room.each_result, share))
             if isinstance(ready, Output):
                 self._recorder.emit(ToolStarted(call.id, call.name, ""))
                 await self._finish(call, ready, limit)

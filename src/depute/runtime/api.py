@@ -89,24 +89,33 @@ class Runtime:
         message = replace(as_message(text, "prompt"), mentioned=mentioned)
         member = member or tree.add(order)
         if not member.is_running:
-            given = self._options
-            model, effort = given.get("model") or order.model, given.get("effort") or order.effort
             schema = output if order.role == "main" else output or order.output
-            member.order = replace(order, output=schema, model=model, effort=effort)
+            member.order = self._as_given(replace(order, output=schema))
         member.post(message)
         return Task(member)
 
     def send(self, agent_id: str, text: str) -> Task:
         """Steers any agent of the run, or continues one that has ended, with its history."""
         member = self._open().find(agent_id)
+        if self._options.get("resume") and not member.task:
+            member.order = self._as_given(member.order)
         member.post(as_message(text))
         return Task(member)
 
     def resume(self) -> list[Task]:
         """Takes up all that was interrupted in the run that `resume` named. Gives each of its top agents."""
         tree = self._open()
+        for top in tree.tops.values():
+            top.order = top.order if top.task else self._as_given(top.order)
         tree.resume()
         return [Task(top) for top in tree.tops.values()]
+
+    def _as_given(self, order: Order) -> Order:
+        """The options beat the model and effort that the agent has, or had."""
+        given = self._options
+        return replace(
+            order, model=given.get("model") or order.model, effort=given.get("effort") or order.effort
+        )
 
     def stop(self) -> None:
         """Ends every agent."""

@@ -58,6 +58,7 @@ class Member(Node):
         self._shared.children_started += 1
         if (definition := wish.definition) is None:
             copy = replace(self._agent, output_schema=None, max_budget_usd=None, max_report_tokens=None)
+            copy = replace(copy, isolation="worktree") if wish.isolated else copy
             order = replace(self.order, agent=copy, role="fork", output=None)
         else:
             if wish.isolated and definition.agent:

@@ -40,17 +40,16 @@ class Tree:
         )
         stored: dict[str | None, Member] = {}
         for summary in opening.summaries:
-            assert summary.commission
-            order = self._as_asked_now(Order.restored(summary.commission))
+            order = self._restored(summary)
             stored[summary.id] = Member(self._shared, summary, stored.get(summary.parent), order)
         self.tops.update((each.id, each) for each in stored.values() if not each.parent)
         self._postman = asyncio.create_task(self._read_letters())
 
-    def _as_asked_now(self, order: Order) -> Order:
-        """`model` moves a top agent. A model that the program made stands in for every other."""
-        model = self.services.setup.options.get("model")
-        is_moved = model and (order.role in ("top", "main") or not isinstance(model, str))
-        return replace(order, model=model) if is_moved else order
+    def _restored(self, summary: Summary) -> Order:
+        """A model that the program made stands in for every other."""
+        assert summary.commission
+        order, model = Order.restored(summary.commission), self.services.setup.options.get("model")
+        return order if model is None or isinstance(model, str) else replace(order, model=model)
 
     def _prepare_folder(self) -> None:
         if not self._manifest_is_saved:
@@ -79,9 +78,7 @@ class Tree:
         if main := next((each for each in self.tops.values() if each.order.role == "main"), None):
             return main
         if ancestor := self._opening.ancestor:
-            commission = Summary.of("", ancestor).commission
-            assert commission
-            copy = self.add(replace(self._as_asked_now(Order.restored(commission)), role="main"))
+            copy = self.add(replace(self._restored(Summary.of("", ancestor)), role="main"))
             copy.ancestor = ancestor
             return copy
         stored = self._opening.summaries
