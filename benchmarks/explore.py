@@ -1,6 +1,6 @@
 """Measures how often Explore answers rightly about installed packages, and how long the command takes.
 
-    python benchmarks/explore.py held-out [--model local] [--cold] [--only TEXT]
+    python benchmarks/explore.py held-out [--model local] [--cold] [--only TEXT] [--every N]
 
 A report is right when the first `path:line` in it is a right place. It must also state the value, where a
 value was asked for, or name the calling function, where a caller was. Places, values and callers are read
@@ -23,6 +23,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -88,33 +89,36 @@ def copy_package(name: str, root: Path) -> None:
     shutil.copytree(Path(spec.origin).parent, root / name, ignore=shutil.ignore_patterns("__pycache__"))
 
 
-def explore(question: Question, root: Path, model: str) -> tuple[str, float]:
-    command = [
-        "run",
-        "Explore",
-        question.ask,
-        "--model",
-        model,
-        "--output-format",
-        "json",
-        "--timeout",
-        "300",
-    ]
+@dataclass(frozen=True)
+class Trial:
+    receipts: list[dict[str, Any]]
+    """The top agent's comes first. There is none if the command failed to start."""
+    is_right: bool
+    seconds: float
+
+
+def ask(arguments: list[str], root: Path, answers: list[Answer]) -> Trial:
     began = time.monotonic()
     run = subprocess.run(
-        [sys.executable, "-P", "-m", "depute", *command],
+        [sys.executable, "-P", "-m", "depute", *arguments, "--output-format", "json", "--timeout", "300"],
         cwd=root,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
     )
-    report = json.loads(run.stdout)["agents"][0]["report"] if run.stdout else run.stderr
-    return report, time.monotonic() - began
+    receipts = json.loads(run.stdout)["agents"] if run.stdout else []
+    report = receipts[0]["report"] if receipts else run.stderr
+    trial = Trial(receipts, is_right(report, answers), time.monotonic() - began)
+    verdict = "right" if trial.is_right else f"WRONG, wanted {answers[0]}"
+    agents = " > ".join(receipt["agent"] for receipt in receipts)
+    print(f"  {report!r}\n  {verdict}; {agents}; {trial.seconds:.0f} s at load {os.getloadavg()[0]:.1f}")
+    return trial
 
 
-def main() -> None:
+def measure(command: list[str], description: str | None) -> list[Trial]:
+    """Puts the questions that the command line chooses to `depute COMMAND`, and prints the score."""
     sets = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("set", choices=sets)
     parser.add_argument("--model", default="local")
     parser.add_argument(
@@ -123,10 +127,11 @@ def main() -> None:
     parser.add_argument(
         "--only", default="", help="ask only the questions whose symbol or package holds this"
     )
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="ask only each Nth question")
     options = parser.parse_args()
 
-    verdicts, seconds = [], []
-    for question in (Question(**fields) for fields in sets[options.set]):
+    trials = []
+    for question in (Question(**fields) for fields in sets[options.set][:: options.every]):
         if options.only not in f"{question.package} {question.symbol}":
             continue
         if options.cold:
@@ -136,19 +141,15 @@ def main() -> None:
             if not (answers := right_answers(question, Path(folder))):
                 print(f"skipped: {question.package} no longer has {question.symbol}")
                 continue
-            report, taken = explore(question, Path(folder), options.model)
-        verdicts.append(is_right(report, answers))
-        seconds.append(taken)
-        verdict = "right" if verdicts[-1] else f"WRONG, wanted {answers[0]}"
-        print(
-            f"{question.ask}\n  {report!r}\n  {verdict}; {taken:.0f} s at load {os.getloadavg()[0]:.1f}",
-            flush=True,
-        )
-    if not verdicts:
+            print(question.ask, flush=True)
+            trials.append(ask([*command, question.ask, "--model", options.model], Path(folder), answers))
+    if not trials:
         sys.exit("No question was asked.")
+    right, seconds = sum(trial.is_right for trial in trials), [trial.seconds for trial in trials]
     median = statistics.median(seconds)
-    print(f"{sum(verdicts)} of {len(verdicts)} right; median {median:.0f} s, longest {max(seconds):.0f} s")
+    print(f"{right} of {len(trials)} right; median {median:.0f} s, longest {max(seconds):.0f} s")
+    return trials
 
 
 if __name__ == "__main__":
-    main()
+    measure(["run", "Explore"], __doc__)

@@ -1,7 +1,11 @@
-"""Downloads, converts and runs the smallest real model."""
+"""Downloads, converts and runs real models: the smallest, and for delegation the default one."""
 
 import json
 import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -42,3 +46,19 @@ async def test_an_order_to_change_a_file_brings_a_call(real_model):
         request("Write hello in a.txt", tools=(write,), max_output=100), Watcher()
     )
     assert reply.calls[0].name == "Write"
+
+
+def test_the_main_agent_delegates_a_question_and_answers_from_the_report(project):
+    shutil.copytree(Path(json.__file__).parent, project / "json", ignore=shutil.ignore_patterns("*.pyc"))
+    lines = (project / "json/encoder.py").read_text().splitlines()
+    place = f"json/encoder.py:{1 + next(n for n, line in enumerate(lines) if line.startswith('INFINITY ='))}"
+
+    question = ["-p", "Where is INFINITY set?", "--model", "local", "--output-format", "json"]
+    run = subprocess.run(
+        [sys.executable, "-P", "-m", "depute", *question], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    )
+
+    main, child = json.loads(run.stdout)["agents"]
+    assert (main["status"], main["tool_calls"], child["parent"]) == ("completed", 1, main["id"])
+    assert place in child["report"]
+    assert {"ref": place, "verdict": "verified"} in main["citations"]

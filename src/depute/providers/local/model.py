@@ -12,17 +12,17 @@ from depute.core.events import Progress
 from depute.core.messages import ReplyBlock, Text
 from depute.core.model import FREE, ModelInfo, Reply, Request, Stop, Usage, Watcher
 from depute.core.settings import ModelSettings
-from depute.core.text import estimate_tokens
 from depute.providers.local import prompt
 from depute.providers.local.child import OnProgress
 from depute.providers.local.engine import Completion, Engine
-from depute.providers.local.evidence import Evidence, gather
+from depute.providers.local.evidence import Evidence
 from depute.providers.local.grammar import reply_grammar
 from depute.providers.local.primer import Primer
 from depute.providers.local.reply import ReplyReader, is_repeat
+from depute.providers.local.scene import set_scene
 from depute.providers.local.store import locate
 from depute.providers.local.template import Markup, Template, Turn
-from depute.providers.local.toolbox import Tool, present
+from depute.providers.local.toolbox import Tool
 
 _WINDOW = 16_384
 _MAX_OUTPUT = 2_048
@@ -79,29 +79,25 @@ class LocalModel:
         await self._engine.stop()
 
     async def complete(self, request: Request, watcher: Watcher) -> Reply:
-        tools = [present(spec) for spec in request.tools]
-        known = frozenset(tool.name for tool in tools if tool.is_ours)
-        # The runtime counts look-ups at their full size, and they must not bring on a compaction.
-        room = (self._info.window - estimate_tokens(request.system)) // 3 if request.may_call_tools else 0
-        evidence = await asyncio.to_thread(gather, request.messages, known, room)
+        scene = await asyncio.to_thread(set_scene, request, self._info.window)
+        tools, evidence = scene.tools, scene.evidence
         if evidence.next_calls:
             return Reply(evidence.next_calls, usage=Usage())
 
         await self._engine.revive()
-        system = prompt.system_turn(request.system, tools)
+        system = prompt.system_turn(scene.system, tools)
         tokens = await self._template.tokens([system, *(prompt.turn(each, tools) for each in evidence.rest)])
         if len(tokens) + _LEAST_OUTPUT > self._info.window:
             raise ContextOverflowError(
                 f"The prompt has {len(tokens):,} tokens, and the window of {self._info.name} holds "
                 f"{self._info.window:,}. Shorten it, or raise the model's `window` in the settings."
             )
-        lasting = prompt.system_turn(prompt.lasting_part(request.system), tools)
+        lasting = prompt.system_turn(prompt.lasting_part(scene.system), tools)
         preamble = _common_start(tokens, await self._template.tokens([lasting, Turn("user", [Markup("?")])]))
         async with self._turn:
             watcher.began()
             just_read = await self._primer.prime(preamble)
-            callable_tools = tools if request.may_call_tools else []
-            return await self._generate(request, evidence, tokens, callable_tools, watcher, just_read)
+            return await self._generate(request, evidence, tokens, scene.callable_tools, watcher, just_read)
 
     async def _generate(
         self,
@@ -115,7 +111,6 @@ class LocalModel:
         """Asks again without a tool whenever the model only repeats itself with it."""
         room = self._info.window - len(tokens)
         limit = min(request.max_output, self._info.max_output, room)
-        places = evidence.findings.places if len(evidence.rest) == 1 else ()
         said = ""  # the watcher has seen the text of every attempt, so all of it stays in the reply
         attempts: list[Completion] = []
         while True:
@@ -123,7 +118,7 @@ class LocalModel:
             grammar = reply_grammar(
                 tools,
                 request.output_schema,
-                places,
+                evidence.findings.places,
                 admission=evidence.findings.admission,
                 must_call=evidence.must_call,
             )

@@ -11,6 +11,7 @@ from depute.core.messages import Message, Text, ToolCall, ToolResult
 from depute.core.text import estimate_tokens
 from depute.core.tools import NO_FILES, NO_MATCHES
 from depute.providers.local.evidence.clues import Clues
+from depute.providers.local.evidence.exchange import LOOK_UP, Exchange
 from depute.providers.local.evidence.plan import investigate
 from depute.providers.local.evidence.steps import Findings
 from depute.providers.local.toolbox import LOOKING_TOOLS
@@ -32,9 +33,9 @@ class Evidence:
 
 def gather(messages: tuple[Message, ...], tools: frozenset[str], room: int) -> Evidence:
     """`tools` names those of depute's own that the agent has. Look-ups stop once they fill `room` tokens."""
-    opening, *later = messages
-    texts = [block.text for block in opening.blocks if isinstance(block, Text)]
-    clues = Clues.of(texts[-1] if texts else "")
+    exchange = Exchange.latest(messages)
+    opening, later = exchange.opening, list(exchange.later)
+    clues = Clues.of(exchange.task)
     plan = investigate(clues, tools)
     remarks: list[Text] = []  # what the runtime said along with the results
     try:
@@ -42,7 +43,7 @@ def gather(messages: tuple[Message, ...], tools: frozenset[str], room: int) -> E
         while True:
             calls = tuple(
                 ToolCall(
-                    f"lookup_{len(messages) - len(later)}_{index}", step.tool, json.dumps(step.arguments)
+                    f"{LOOK_UP}{len(messages) - len(later)}_{index}", step.tool, json.dumps(step.arguments)
                 )
                 for index, step in enumerate(steps)
             )
@@ -68,4 +69,6 @@ def gather(messages: tuple[Message, ...], tools: frozenset[str], room: int) -> E
     results_since = [block for message in later for block in message.blocks if isinstance(block, ToolResult)]
     if any(not result.is_error and result.content not in _EMPTY_RESULTS for result in results_since):
         findings = replace(findings, admission="")
-    return Evidence((), findings, (Message("user", blocks), *later), must_call)
+    if later:
+        findings = replace(findings, places=())
+    return Evidence((), findings, (*exchange.earlier, Message("user", blocks), *later), must_call)

@@ -9,22 +9,30 @@ from depute.providers.local.evidence.source import FILE_SUFFIXES
 
 Want = Literal["definition", "value", "uses", "behaviour"]
 
+EARLIER = "\n\nThis follows on from:\n"
+"""Comes between a follow-up and the exchange that it refers to."""
+
 # Whatever follows is more likely pasted material than the request.
 _CHARACTERS_READ = 500
 _LONGEST_LOOK_UP = 200
 _MOST_FILES = 2
 _MOST_NAMES = 3
 _MOST_KEYWORDS = 6
+_MOST_KEYWORDS_OF_A_FOLLOW_UP = 2
 
 _PASTED = re.compile(r"^(?:```|diff --git |--- )", re.M)
+_PIPED = "\n<input>\n"
+_MENTION = re.compile(r"@agent-\S+ *")
+_PRONOUN = re.compile(r"\b(its?|that|this|they|them|these|those|there)\b", re.I)
 _URL = re.compile(r"\w+://\S+")
 _FILE = re.compile(rf"(?<![\w./~-])([\w./~-]*\w\.(?:{'|'.join(FILE_SUFFIXES)}))(?::(\d+))?(?![\w(/]|\.\w)")
 _NAME = re.compile(r"(?<![\w'])(`?)([A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w+)*)(`|\(\))?")
 _CODE_LIKE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\.|::")
 _CHANGES = re.compile(r"\b(diff|uncommitted|unstaged|staged|(my|the|these|current|recent) changes)\b", re.I)
 _ORDER = re.compile(
-    r"(?:\W*in \S+)?\W*(?:please\s+|(?:can|could|would) you\s+)*(?:review|run|(?P<change>add|change"
-    r"|create|delete|edit|fix|implement|insert|make|move|refactor|remove|rename|replace|set|update|write))\b",
+    r"(?:\W*in \S+)?\W*(?:(?:please|now|then|and|also|(?:can|could|would) you)\s+)*(?:review|(?P<run>run)"
+    r"|(?P<change>add|change|create|delete|edit|fix|implement|insert|make|move|refactor|remove|rename"
+    r"|replace|set|update|write))\b",
     re.I,
 )
 _IMPERATIVE = re.compile(r"^\W*(please\s+)?(find|locate|show|list|name|search|point|tell|explain)\b", re.I)
@@ -71,10 +79,16 @@ class Clues:
     seeks_a_place: bool
     """The answer can only be somewhere in the source, not in general knowledge or in the task itself."""
     is_about_changes: bool
+    orders_work: bool
+    """It says to change or run something."""
     orders_a_change: bool
+    """It says to change a file or an identifier that it names."""
 
     @classmethod
     def of(cls, task: str) -> Self:
+        task, _, earlier = _MENTION.sub("", task).partition(EARLIER)
+        if earlier:
+            task += _subject(cls.of(earlier), is_for_an_order=bool(_ORDER.match(task)))
         text = _URL.sub(" ", _PASTED.split(task[:_CHARACTERS_READ])[0])
         files = {path: int(line or 1) for path, line in _FILE.findall(text)[:_MOST_FILES]}
         prose = _FILE.sub(" ", text)
@@ -83,6 +97,7 @@ class Clues:
         if want == "uses" and not names:  # the one subject is a name that looks like a word
             names, others = others, []
         is_bare_question = "\n" not in task.strip() and bool(_QUESTION.search(prose))
+        order = _ORDER.match(text)
         return cls(
             files,
             tuple(dict.fromkeys(names))[:_MOST_NAMES],
@@ -91,8 +106,28 @@ class Clues:
             also_wants if want == "uses" and " and " in prose else None,
             want not in (None, "behaviour") and is_bare_question and bool(_PLACE.search(prose)),
             bool(_CHANGES.search(prose)) and "\n@@ " not in task and (want in (None, "behaviour")),
-            bool((order := _ORDER.match(text)) and order["change"] and (files or names)),
+            bool(order and (order["change"] or order["run"])),
+            bool(order and order["change"] and (files or names)),
         )
+
+
+def own_words(task: str) -> str:
+    """A task up to whatever was pasted, piped or recalled into it."""
+    return _PASTED.split(task.partition(EARLIER)[0].partition(_PIPED)[0])[0]
+
+
+def leans_on_what_went_before(task: str) -> bool:
+    """As "Who calls it?" does."""
+    clues = Clues.of(task)
+    most_keywords = _MOST_KEYWORDS_OF_A_FOLLOW_UP if _PRONOUN.search(task) else 0
+    return not (clues.names or clues.files or clues.is_about_changes) and len(clues.keywords) <= most_keywords
+
+
+def _subject(earlier: Clues, *, is_for_an_order: bool) -> str:
+    """What "it" stands for. A question about a name should not be narrowed to the file that had it."""
+    names = [f" `{name}`" for name in earlier.names[:1]]
+    places = [f" {path}:{line}" for path, line in earlier.files.items()][:1]
+    return "".join(names + places if is_for_an_order else names or places)
 
 
 def _names_and_other_words(prose: str) -> tuple[list[str], list[str]]:

@@ -14,6 +14,8 @@ from depute.providers.local.evidence.source import (
 )
 from depute.providers.local.evidence.steps import Findings, Plan, Step
 
+NOT_FOUND = "I did not find it in the source."
+
 _LINES_SHOWN = 5
 _LINES_WEIGHED = 8
 _LINE_WIDTH = 160
@@ -62,7 +64,7 @@ def _miss(nearest: list[Line]) -> Findings:
     """Left to answer freely, a small model would make up a likely file, and what is in it."""
     # Only names are quoted: the reply is searched for calls, so a file's own text must stay out of it.
     places = ", ".join(f"`{line.place}`" + (f" ({line.defines})" if line.defines else "") for line in nearest)
-    admission = "I did not find it in the source." + (f" The nearest lines are {places}." if places else "")
+    admission = NOT_FOUND + (f" The nearest lines are {places}." if places else "")
     return Findings("A search of the source found nothing that fits the question.", admission=admission)
 
 

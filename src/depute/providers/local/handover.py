@@ -1,0 +1,129 @@
+"""Delegation, cut down to what a small model does well: choosing an agent, and passing on its answer.
+
+Shown its own tools beside `Agent`, such a model guesses at a search. Left to restate a question, it garbles
+the names. So a request that belongs with an agent is put to it with that one tool, and goes on word for word.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from depute.core.messages import Message, Text, ToolCall, ToolResult
+from depute.providers.local.evidence import Evidence
+from depute.providers.local.evidence.clues import EARLIER, Clues, own_words
+from depute.providers.local.evidence.exchange import Exchange
+from depute.providers.local.evidence.search import NOT_FOUND
+from depute.providers.local.evidence.steps import Findings
+from depute.providers.local.toolbox import Tool
+
+AGENT = "Agent"
+DELEGATION_TOOLS = frozenset({AGENT, "SendMessage", "TaskStop", "SearchAgents"})
+
+_LISTING = re.compile(r"(?:\A|\n\n)# Agents that you can start\n(.+(?:\n.+)*)")
+_ENTRY = re.compile(r"^- (.+?)(?:: .*)?$", re.M)
+_FORK = "fork"  # a copy of a small model knows no better
+_PROJECT_INSTRUCTIONS = "\n\n# Instructions from "
+_TOLD_TO_DELEGATE = re.compile(r"\bdelegate\b|\bhand\b[^.\n]*\b(sub)?agents?\b", re.I)
+_PROJECT_WORDS = re.compile(
+    r"\b(project|repo(sitory)?|code(base)?|package|module|file|function|class|test|bug|plan|review)s?\b", re.I
+)
+_REPORT = re.compile(r'\A\[(?P<facts>.*)\]\n<subagent authority="none">\n(?P<text>(?s:.*))\n</subagent>')
+_OPENING_PLACE = re.compile(r"^`([^`\n]+:\d+)`", re.M)
+_CHOOSE = "Start the agent whose description fits this request best."
+_CHOOSE_OR_ANSWER = "If this needs the project's files, start the agent that fits. If not, just reply."
+_PASS_ON = "Tell the user what the report says, with its `path:line`. Add nothing."
+
+
+@dataclass(frozen=True)
+class Team:
+    """The agents that a system prompt lists."""
+
+    names: tuple[str, ...]
+    is_told_to_delegate: bool
+    system_without: str
+    """The system prompt, less the list."""
+
+    @classmethod
+    def of(cls, system: str) -> Self | None:
+        if not (listings := list(_LISTING.finditer(system))):
+            return None
+        listing = listings[-1]
+        before, after = system[: listing.start()], system[listing.end() :]
+        names = tuple(name for name in _ENTRY.findall(listing[1]) if name != _FORK)
+        own_prompt = before.partition(_PROJECT_INSTRUCTIONS)[0]
+        return cls(names, bool(_TOLD_TO_DELEGATE.search(own_prompt)), before + after)
+
+    def named_in(self, task: str) -> tuple[str, ...]:
+        return tuple(name for name in self.names if _naming(name).search(own_words(task)))
+
+
+def _naming(name: str) -> re.Pattern[str]:
+    """As in `@agent-NAME` and "use the NAME agent to", with the words that only serve to name it."""
+    name = re.escape(name)
+    verb = r"\b(?:please )?(?:use|using|ask|have|let|get|run|start|with)"
+    mention = rf'(?:{verb} )?(?<![\w`])@(?:agent-{name}(?![\w/-])|"{name} \(agent\)")'
+    return re.compile(
+        rf"(?:{mention}|{verb} (?:the |an? )?`?{name}`? (?:sub-?)?agent\b)[,:]?(?: to\b)? *", re.I
+    )
+
+
+def is_done_alone(task: str) -> bool:
+    """An edit or a command gains nothing from a go-between, nor does a task that brings its own material."""
+    return Clues.of(task).orders_work or "\n" in task.partition(EARLIER)[0].strip()
+
+
+def needs_the_project(task: str) -> bool:
+    """Left to choose, a small model says that it cannot see the files."""
+    request = own_words(task)
+    clues = Clues.of(request)
+    is_pointed = clues.want or clues.is_about_changes or clues.files or clues.names
+    return bool(is_pointed or _PROJECT_WORDS.search(request))
+
+
+def agent_tool(names: tuple[str, ...], task: str) -> Tool:
+    choice = {"subagent_type": {"enum": list(names)}}
+    schema = {"type": "object", "properties": choice, "required": list(choice)}
+    return Tool(AGENT, "Hand the request to an agent, and get its report.", schema, fixed={"prompt": task})
+
+
+def brief(task: str, named: tuple[str, ...]) -> str:
+    """Without the order to start an agent, which that agent would try to obey."""
+    for name in named:
+        task = _naming(name).sub("", task, count=1)
+    return task.strip() if re.search(r"\w", task) else "Do your job on this project."
+
+
+def hand_over(exchange: Exchange, *, insist: bool) -> Evidence:
+    """First the call, and then an answer from the report."""
+    messages = (*exchange.earlier, _ending_with(exchange.opening, _CHOOSE if insist else _CHOOSE_OR_ANSWER))
+    if not exchange.later:
+        return Evidence((), Findings(), messages, must_call=insist)
+    later = (_ending_with(each, _PASS_ON) if _reports(each) else each for each in exchange.later)
+    return Evidence((), _findings(_reports(exchange.later[-1])), (*messages, *later))
+
+
+def has_begun_alone(exchange: Exchange) -> bool:
+    """Another model, or other instructions, may have made the history."""
+    calls = (block for message in exchange.later for block in message.blocks if isinstance(block, ToolCall))
+    return any(call.name != AGENT for call in calls)
+
+
+def _ending_with(message: Message, text: str) -> Message:
+    return Message(message.role, (*message.blocks, Text(text)))
+
+
+def _reports(message: Message) -> list[re.Match[str]]:
+    texts = [block.content for block in message.blocks if isinstance(block, ToolResult)]
+    texts += [block.text for block in message.blocks if isinstance(block, Text) and message.role == "user"]
+    return list(filter(None, map(_REPORT.match, texts)))
+
+
+def _findings(reports: list[re.Match[str]]) -> Findings:
+    """The answer to a look-up binds the parent as it bound the child. Any other report is retold freely."""
+    if len(reports) != 1 or "Unverified" in reports[0]["facts"]:
+        return Findings()
+    text = reports[0]["text"]
+    if text.startswith(NOT_FOUND):
+        return Findings(admission=NOT_FOUND)
+    places = _OPENING_PLACE.findall(text) if _OPENING_PLACE.match(text) else ()
+    return Findings(places=tuple(dict.fromkeys(places)))

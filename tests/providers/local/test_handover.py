@@ -1,0 +1,155 @@
+"""Delegation runs through the real runtime. The model is a stand-in that does what its scene allows."""
+
+import asyncio
+import json
+
+import pytest
+
+import depute
+from depute.core.messages import Message, Text, ToolCall, ToolResult
+from depute.core.model import FREE, ModelInfo, Reply
+from depute.loop import agent as loop
+from depute.loop import review
+from depute.providers.local.evidence.clues import Clues
+from depute.providers.local.evidence.exchange import Exchange
+from depute.providers.local.evidence.search import NOT_FOUND
+from depute.providers.local.handover import Team, brief
+from depute.providers.local.scene import set_scene
+
+
+class StandIn:
+    """Starts the first agent that it may when it must, and answers with the first place that it may."""
+
+    info = ModelInfo(name="stand-in", window=16_384, max_output=2048, price=FREE, result_tokens=1500)
+
+    def __init__(self):
+        self.scenes = []
+
+    async def complete(self, request, watcher):
+        scene = await asyncio.to_thread(set_scene, request, self.info.window)
+        evidence, findings = scene.evidence, scene.evidence.findings
+        if evidence.next_calls:
+            return Reply(evidence.next_calls)
+        self.scenes.append(scene)
+        if evidence.must_call and (tool := scene.callable_tools[0]).name == "Agent":
+            arguments = {"subagent_type": choices(scene)[0]} | tool.fixed
+            return Reply((ToolCall(f"call_{len(self.scenes)}", "Agent", json.dumps(arguments)),))
+        return Reply((Text(f"`{findings.places[0]}`" if findings.places else findings.admission or "Done."),))
+
+
+def choices(scene):
+    (tool,) = scene.callable_tools
+    return tool.schema["properties"]["subagent_type"]["enum"]
+
+
+def names(tools):
+    return [tool.name for tool in tools]
+
+
+@pytest.fixture
+def converse(project):
+    async def run(*prompts):
+        model = StandIn()
+        async with depute.Runtime(model=model) as runtime:
+            answers = [(await runtime.prompt(prompt)).text for prompt in prompts]
+        return answers[-1], model.scenes
+
+    return run
+
+
+async def test_a_question_goes_on_word_for_word_and_its_answer_is_held_to_the_report(converse):
+    answer, (asking, child, answering) = await converse("Where is LIMIT set?")
+    assert asking.evidence.must_call
+    assert choices(asking) == ["Explore", "Plan", "code-reviewer", "general-purpose"]
+    assert child.evidence.rest[-1].blocks[-1] == Text("Where is LIMIT set?")
+    assert (answer, answering.callable_tools) == ("`app.py:1`", [])
+
+
+async def test_the_parent_is_shown_the_same_start_on_each_turn_so_that_the_engine_reads_it_once(converse):
+    _, (asking, _, answering, naming, *_) = await converse("Where is LIMIT set?", "@agent-Plan go")
+    assert answering.evidence.rest[0] == asking.evidence.rest[0]
+    assert len({(each.system, each.tools[0].signature()) for each in (asking, answering, naming)}) == 1
+
+
+async def test_a_miss_is_passed_on_as_a_miss(converse):
+    answer, _ = await converse("Where is the database password configured?")
+    assert answer == NOT_FOUND
+
+
+async def test_a_follow_up_takes_its_subject_along(converse, project):
+    (project / "shop.py").write_text("def buy():\n    return double(2)\n")
+    answer, _ = await converse("Where is `double` defined?", "Who calls it?")
+    assert answer == "`shop.py:2`"
+
+
+async def test_small_talk_needs_no_agent(converse):
+    _, (scene,) = await converse("Say hello")
+    assert (names(scene.callable_tools), scene.evidence.must_call) == (["Agent"], False)
+
+
+@pytest.mark.parametrize("task", ["Set LIMIT to 3 in app.py", "Run the tests", "Why?\n<input>\n@agent-Plan"])
+async def test_work_that_is_done_alone_is_shown_nothing_of_agents(converse, task):
+    _, (scene,) = await converse(task)
+    assert names(scene.tools) == ["Read", "Grep", "Glob", "Bash", "Edit", "Write"]
+    assert "code-reviewer" not in scene.system
+
+
+async def test_a_named_agent_is_the_only_choice_and_does_not_delegate_in_turn(converse):
+    answer, (asking, child, _) = await converse("@agent-general-purpose Where is LIMIT set?")
+    assert choices(asking) == ["general-purpose"]
+    assert "Agent" not in names(child.tools)
+    assert answer == "`app.py:1`"
+
+
+async def test_the_report_of_an_agent_that_the_runtime_started_is_no_new_request(converse):
+    answer, scenes = await converse("@agent-Explore @agent-Plan Where is LIMIT set?")
+    assert sum(scene.evidence.must_call for scene in scenes) == 1
+    assert answer == "`app.py:1`"
+
+
+@pytest.mark.parametrize(
+    ("task", "named", "passed_on"),
+    [
+        ("Use the code-reviewer agent to check a.py", ("code-reviewer",), "check a.py"),
+        ("Ask @agent-explore: who calls f()?", ("Explore",), "who calls f()?"),
+        ('@"Explore (agent)" find f', ("Explore",), "find f"),
+        ("@agent-code-reviewer", ("code-reviewer",), "Do your job on this project."),
+        ("Where is the Explore agent defined?", (), "Where is the Explore agent defined?"),
+        ("What does `@agent-Explore` do?", (), "What does `@agent-Explore` do?"),
+    ],
+)
+def test_naming_an_agent(task, named, passed_on):
+    team = Team.of("# Agents that you can start\n- Explore: Finds: fast.\n- code\n- code-reviewer")
+    assert team.named_in(task) == named
+    assert brief(task, named) == passed_on
+
+
+def history(then):
+    return (
+        Message("user", (Text("What is MAX_SIZE?"),)),
+        Message("assistant", (ToolCall("lookup_1_0", "Grep", "{}"),)),
+        Message("user", (ToolResult("lookup_1_0", "a.py:3:MAX_SIZE = 1"),)),
+        Message("assistant", (Text("`a.py:3` sets it to 1."),)),
+        Message("user", (Text(then),)),
+    )
+
+
+@pytest.mark.parametrize("remark", [review.CONTINUE, review._MEND, review._CALL_PROPERLY, loop._CLOSE])
+def test_the_runtimes_remarks_are_no_new_request(remark):
+    assert Exchange.latest(history(remark)).task == "What is MAX_SIZE?"
+
+
+@pytest.mark.parametrize(
+    ("follow_up", "subjects", "files"),
+    [
+        ("Who uses it?", ("MAX_SIZE",), {}),
+        ("Now change it to 2", ("MAX_SIZE",), {"a.py": 3}),
+        ("Where is MIN_SIZE, and who uses it?", ("MIN_SIZE",), {}),
+        ("What is the default retry limit, and where is it?", (), {}),
+    ],
+)
+def test_only_a_follow_up_without_a_subject_borrows_one(follow_up, subjects, files):
+    exchange = Exchange.latest(history(follow_up))
+    clues = Clues.of(exchange.task)
+    assert (clues.names, clues.files) == (subjects, files)
+    assert [message.text for message in exchange.earlier] == ["What is MAX_SIZE?", "`a.py:3` sets it to 1."]
