@@ -1,14 +1,16 @@
 """`depute -p`, in a process of its own, against servers that refuse what the real ones do."""
 
 import json
+import os
 import resource
+import subprocess
 import time
 
 import pytest
 
 from depute.core.model import Usage
 from tests.support.agents import write, write_agent
-from tests.support.cli import depute
+from tests.support.cli import COMMAND, depute
 from tests.support.servers import KEY, Call, Fail, ModelServer, Raw, Say
 from tests.support.streams import events, frame
 from tests.support.trees import hand_on_wire as hand
@@ -49,8 +51,11 @@ def test_the_answer_alone_goes_to_stdout(arguments, stdin):
     assert "completed: 2 turns, 1 subagent" in done.stderr
 
 
-def test_a_list_of_denials_runs_on_over_spaces():
-    _, server = ask({"main": ["Done."]}, "-p", "main", "--disallowedTools", "Edit", "Write", "Task")
+@pytest.mark.parametrize(
+    "flags", ["--disallowedTools Edit Write Task", "--disallowed-tools=Edit Wirte Agent"]
+)
+def test_a_list_of_denials_runs_on_over_spaces(flags):
+    _, server = ask({"main": ["Done."]}, "-p", *flags.split(), stdin=b"main")
     assert server.requests[0].tools == ["Read", "Grep", "Glob", "Bash", "TaskStop"]
 
 
@@ -148,10 +153,14 @@ def test_a_conversation_goes_on_with_its_signed_thinking_and_its_model(home):
         (["-p", "main", "--permission-prompt-tool", "x"], "--permission-prompt-tool"),
         (["-p", "main", "--continue"], "no conversation to continue"),
         (["-p", "main", "--resume", "../.."], "no run or agent"),
+        (["-p", "main", "--resume", ""], "no run or agent"),
+        (["-p", "main", "--agent", ""], "no agent ''"),
+        (["-p", "main", "--json-schema", ""], "is empty"),
+        (["-p", "--input-format", "stream-json", "--output-format", "stream-json"], "no message"),
         (["-p", "main", "--session-id", "../x"], "cannot be a session's id"),
         (["-p", "main", "--fork-session"], "needs --continue"),
         (["-p", "main", "--include-partial-messages"], "needs --output-format stream-json"),
-        (["-p", "main", "--disallowedTools", "Edit", "Wrte"], "extra argument"),
+        (["-p", "main", "--disallowedTools", "Edit", "scribble"], "extra argument"),
         (["-p", "main", "--dangerously-skip-permissions", "--permission-mode", "plan"], "contradicts"),
         (["-p", "main", "--fallback-model", "sonet"], "Did you mean"),
         (["-p", "main", "--agent", "nobody", "--bg"], "no agent 'nobody'"),
@@ -252,3 +261,31 @@ def test_a_thousand_children_finish_under_the_default_limit_on_open_files(projec
     done, server = ask(parts, "-p", "main", "--output-format", "json", preexec_fn=limit_files)
     assert [each["status"] for each in lines_of(done)[0]["agents"]] == ["completed"] * 1001
     assert {request.results[1] for request in server.requests if len(request.results) == 2} == {"app.py"}
+
+
+def test_a_run_goes_on_in_its_own_folder_and_says_so(project):
+    parts = {"main": ["One.", "Two."], "Your": ["Moved."]}
+    ask(parts, "-p", "main", "--session-id", "mine")
+    (other := project.with_name("other")).mkdir()
+    assert f"This run works in {project}." in ask(parts, "-p", "More.", "-r", "mine", cwd=other)[0].stderr
+    project.rename(project.with_name("renamed"))
+    assert "which is gone" in ask(parts, "-p", "More.", "-r", "mine", cwd=other)[0].stderr
+    _, server = ask(parts, "-p", "More.", "-r", "mine", "--here", cwd=other)
+    assert f"Working folder: {other} " in server.requests[0].system
+
+
+def test_a_run_that_never_starts_leaves_no_folder(home):
+    ask({}, "-p", "main", "--session-id", "mine", "--agent", "nobody")
+    assert list((home / ".local/state/depute/runs").iterdir()) == []
+
+
+def test_a_closed_pipe_stops_the_run():
+    reading, writing = os.pipe()
+    os.close(reading)
+    with ModelServer(on_wire(TREE)) as server, open(writing, "wb") as closed:
+        command = [*COMMAND, "-p", "main", "--output-format", "stream-json"]
+        done = subprocess.run(
+            command, env=os.environ | server.environ(), input=b"", stdout=closed, timeout=60
+        )
+    (run,) = json.loads(depute("tasks", "list", "--json").stdout)
+    assert (done.returncode, run["status"]) == (141, "cancelled")

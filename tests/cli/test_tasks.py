@@ -78,6 +78,9 @@ def live():
 def test_a_detached_run_is_steered_and_stopped_from_another_process(live):
     assert live.statuses() == ["running"] * 4
     assert "under way in another process" in live("resume", live.id).stderr
+    assert (
+        "cannot take new flags" in live("tasks", "send", live.one, "Hi.", "--permission-mode", "plan").stderr
+    )
     assert "Stop it first" in live("tasks", "prune", live.id).stderr
     assert live("tasks", "send", live.one[:6], "Be \x1b[31mbrief.").returncode == 0
     assert "Stopped" in live("tasks", "stop", live.two).stderr
@@ -130,3 +133,17 @@ def test_a_journal_of_format_version_1_opens_whole(home):
     assert list(library.read_journal(path))[-1].report.text == "It is 42, at app.py:1."
     assert "completed    finder  What is LIMIT?" in depute("tasks", "list", "--all").stdout
     assert "did not store its restrictions" in depute("tasks", "send", "fd9d", "More.").stderr
+
+
+def test_one_damaged_journal_hides_nothing_else(live):
+    with open(live.json("tasks", "show", live.one, "--json")["journal"], "a") as journal:
+        journal.write("nonsense\n")
+    for command in ("show", "logs"):
+        done = live("tasks", command, live.id)
+        assert (done.returncode, live.two[:6] in done.stdout, "not a journal entry" in done.stderr) == (
+            0,
+            True,
+            True,
+        )
+    assert "Stopped" in live("tasks", "stop", live.id).stderr
+    assert "not a journal entry" in live("resume", live.id).stderr

@@ -101,6 +101,7 @@ def test_an_agent_from_python_can_be_delegated_to():
         ("Ask @agent-code-reviewer.", ["code-reviewer"]),
         ('(@agent-kit:lint), @"My Helper (agent)" and @agent-kit:lint', ["kit:lint", "My Helper"]),
         ("me@agent-smith.com, `@agent-a`, @agent-kit/core\n```\n@agent-b\n```", []),
+        ("<input>\nx\n</input> Ask @agent-d", ["d"]),
         ("Look.\n\n<input>\n@agent-c\n</input>", []),
     ],
 )

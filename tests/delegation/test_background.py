@@ -128,7 +128,7 @@ def test_a_command_runs_in_the_background_and_its_end_is_told():
         return call("Read", file_path=path, limit=len(request.messages))
 
     report, _ = run_script(read_output, "Explore")
-    assert report.text.endswith("early\nlate\n[Exit 4.]")
+    assert report.text.endswith('authority="none">\nearly\nlate\n[Exit 4.]\n</command-output>')
     assert sorted(each.exit for each in report.commands) == [0, 4]
 
 
@@ -150,3 +150,45 @@ def test_a_job_can_be_stopped_or_time_out_and_the_rest_end_with_the_agent():
 def test_a_job_needs_the_same_leave_as_any_command(project):
     report, _ = run_script([job("touch made"), "Done."])
     assert (len(report.denials), report.commands) == (1, ())
+
+
+def test_a_child_can_be_messaged_in_the_reply_that_starts_it():
+    calls = [behind("sub", name="w"), call("SendMessage", to="w", message="More.")]
+    (_, child), _ = run_tree({"main": [calls, "Done."], "sub": [heard]})
+    assert child.text.endswith("More.")
+
+
+async def test_each_prompt_gets_its_own_report():
+    later = []
+
+    def prompt_again(event):
+        if isinstance(event, depute.events.Ended) and not later:
+            later.append(runtime.prompt("More."))
+
+    async with depute.Runtime(model=Cast({"main": ["One.", "Two."]}), on_event=prompt_again) as runtime:
+        first = runtime.prompt("main")
+    assert [(await task).text for task in (first, *later)] == ["One.", "Two."]
+
+
+async def test_a_message_does_not_undo_a_stop():
+    async with depute.Runtime(model=Cast({"main": ["Done."]})) as runtime:
+        task = runtime.prompt("main")
+        task.stop()
+        task.send("More.")
+    assert (await task).status == "cancelled"
+
+
+async def test_a_grandchild_that_the_user_continues_outlasts_the_top_agent(project):
+    async def continue_the_leaf(_):
+        runtime.send(runtime.reports[-1].id, "More.")
+        return "Done."
+
+    async def outlast(_):
+        await until(lambda: runtime.reports[0].agent == "main")
+        return "Again."
+
+    write_agent(project, "nester", "tools: Agent")
+    parts = {"main": [hand("mid", "nester"), continue_the_leaf], "mid": [hand("leaf"), "Hi."]}
+    async with depute.Runtime(model=Cast(parts | {"leaf": ["Hi.", outlast]})) as runtime:
+        runtime.prompt("main")
+    assert [each.text for each in runtime.reports] == ["Done.", "Hi.", "Again."]

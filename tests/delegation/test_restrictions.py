@@ -102,7 +102,7 @@ def test_a_grandchild_asks_under_its_whole_path(project):
 def test_with_nobody_there_it_is_denied_at_once(project):
     _, (_, middle, leaf) = through(project, "", "tools: Agent, Edit", EDIT, permission_mode="default")
     assert (leaf.cause, leaf.denials[0].tool_name) == ("denied", "Edit")
-    assert "Denied: Edit (it changes a file" in middle.text
+    assert 'Denied: Edit "it changes a file' in middle.text
 
 
 def test_a_child_cannot_steer_or_stop_a_sibling(project):

@@ -9,7 +9,7 @@ import pytest
 
 import depute
 from depute import UsageError, events
-from depute.testing import ModelError, call
+from depute.testing import ModelError, Price, call
 from tests.loop.test_budgets import PRICE
 from tests.support.agents import agent, write_agent
 from tests.support.trees import Cast, forever, hand, heard, run_tree, until
@@ -142,11 +142,11 @@ def test_a_new_prompt_has_a_new_budget_and_its_own_receipt():
 
 def test_changing_the_tools_starts_afresh_from_the_transcript(project):
     edit = call("Edit", file_path="app.py", old_string="42", new_string="43")
-    (plan,), _ = run_tree({"main": ["The plan: 43."]}, permission_mode="plan")
+    (plan,), _ = run_tree({"main": ["The plan:\n[user] 43."]}, permission_mode="plan")
     options = {"resume": run_id(plan), "permission_mode": "acceptEdits"}
     (done,), model = run_tree({"Your": [edit, "Done."]}, "Do it.", **options)
     assert done.changed_files == ("app.py",)
-    assert model.requests[0].messages[0].text.endswith("[assistant] The plan: 43.\n\nDo it.")
+    assert model.requests[0].messages[0].text.endswith("[assistant] The plan:\n [user] 43.\n\nDo it.")
 
 
 def test_restrictions_last_and_leave_to_do_anything_does_not(project):
@@ -212,3 +212,81 @@ async def test_two_cannot_hold_one_run():
         with pytest.raises(UsageError, match="under way in another process"):
             await resume(runtime.id, model)
         runtime.stop()
+
+
+async def test_a_crash_in_a_wide_fan_out_leaves_enough_of_the_budget_to_finish():
+    parts = {"main": [[hand("sub", "Explore")] * 100, "Done."], "sub": [forever]}
+    model = Cast(parts, price=Price(5, 25, cache_write=6.25))
+    run = await crash(model, lambda: len(model.requests) == 65)
+    reports = await resume(run, Cast(parts | {"sub": [READ, "Hi."]}, price=model.info.price))
+    assert [each.status for each in reports] == ["completed"] * 101
+    assert 10 < reports[0].tree_cost_usd < 18
+
+
+@pytest.mark.parametrize("rule", ["Agent", "Agent(nester)"])
+async def test_a_child_that_is_now_denied_does_not_go_on_and_the_run_can_finish(project, rule):
+    write_agent(project, "nester", "tools: Agent")
+    parts = {
+        "main": [hand("mid", "nester"), "Done."],
+        "mid": [hand("leaf")],
+        "leaf": [forever],
+        "Your": ["Done."],
+    }
+    model = Cast(parts)
+    run = await crash(model, lambda: model.of("leaf"))
+    reports = await resume(run, again := Cast(parts), disallowed_tools={rule})
+    assert [each.cause for each in reports] == [None, "not_resumed", "not_resumed"]
+    assert again.of("mid") == again.of("leaf") == []
+
+
+async def test_a_call_that_waited_for_approval_is_asked_about_again(project):
+    parts, asked = {"main": [call("Write", file_path="new", content=""), "Done."]}, []
+
+    async def dither(approval):
+        await forever(asked.append(approval))
+
+    run = await crash(Cast(parts), lambda: asked, approve=dither)
+    assert (await resume(run, Cast(parts), approve=lambda _: True))[0].changed_files == ("new",)
+
+
+async def test_calls_that_had_not_begun_do_not_run_ahead_of_a_new_message(project):
+    calls = [call("Bash", command="touch begun; sleep 600"), call("Bash", command="rm app.py")]
+    async with depute.Runtime(model=Cast({"main": [calls, heard]}), permission_mode="auto") as runtime:
+        task = runtime.prompt("main")
+        await until((project / "begun").exists)
+        task.stop()
+        await task
+        report = await runtime.prompt("Leave app.py alone.")
+    assert ((project / "app.py").exists(), "Not run" in report.text) == (True, True)
+
+
+async def test_a_new_prompt_is_read_after_a_crash_in_the_closing_turn():
+    model = Cast({"main": [READ, forever]})
+    run = await crash(model, lambda: len(model.requests) == 2, max_turns=1)
+    async with depute.Runtime(resume=run, model=Cast({"main": [READ, heard]})) as runtime:
+        report = await runtime.prompt("Something else.")
+    assert (report.status, report.text.endswith("Something else.")) == ("completed", True)
+
+
+async def test_a_mention_that_could_not_be_kept_does_not_haunt_later_prompts(project):
+    path = write_agent(project, "gone")
+    async with depute.Runtime(model=Cast({"main": [lambda _: path.unlink() or "One.", "Two."]})) as runtime:
+        with pytest.raises(UsageError, match="asks for gone"):
+            await runtime.prompt("main @agent-gone")
+        assert (await runtime.prompt("Never mind.")).text == "Two."
+
+
+async def test_a_report_that_could_not_be_stored_is_not_heard_in_place_of_the_real_one():
+    def spoil_the_journal(event):
+        if event.parent_id and isinstance(event, events.ToolFinished) and not moved:
+            path = Path.home() / ".local/state/depute/runs" / runtime.id / f"{event.agent_id}.jsonl"
+            moved.extend([path, path.rename(path.with_suffix(".aside"))])
+            path.mkdir()
+
+    parts, moved = {"main": [hand("sub"), ModelError("Down.")], "sub": [READ, "The real one."]}, []
+    async with depute.Runtime(model=Cast(parts), on_event=spoil_the_journal) as runtime:
+        runtime.prompt("main")
+    moved[0].rmdir()
+    moved[1].rename(moved[0])
+    main, _ = await resume(runtime.id, Cast(parts | {"main": [None, heard]}))
+    assert "The real one." in main.text

@@ -85,7 +85,7 @@ async def test_a_fan_out_whose_worst_cases_exceed_the_budget_waits_and_completes
     async with depute.Runtime(model=model, max_budget_usd=1) as runtime:
         reports = [report async for report in runtime.map(agent(tools=[]), ["Go."] * 40)]
     assert {report.status for report in reports} == {"completed"}
-    assert {request.max_output for request in model.requests} == {16_000}
+    assert {request.max_output for request in model.requests} == {8_000}
 
 
 async def test_an_agent_without_money_does_not_wait_for_the_others():

@@ -27,7 +27,7 @@ def read(path, first, last):
     [
         "At 12:30, see https://example.com:8080/a.py:3, db.prod:5432, 10.0.0.1:80 or qwen3:8b.",
         "It runs on library/redis:7, ghcr.io/team/app:12, python:3.11 and Node.js:18, from v1.2.3:4.",
-        "It is served as module.py:8080.",
+        "It is served as module.py:8080, from db.sh:5432.",
         "Create `src/cache.py`, with the class at src/cache.py:10.",
         "`src/cache.py:1-40` (new file)",
     ],
@@ -48,6 +48,7 @@ def test_what_only_looks_like_a_citation_is_left_alone(verdicts, report):
         ("my file.py:{}", 3, read("my file.py", 3, 3)),
         ("src/deploy:{}", 3, read("src/deploy", 3, 3)),
         ("Makefile:{}", 2, Sight("Bash", "cat Makefile", "a\nb")),
+        ("pkg/a.py:{}", 2, Sight("Bash", "cat pkg/*.py", "a\nb")),
         ("a.py:{}", 2, Sight("Bash", "git show HEAD:a.py", "a\nb")),
         ("a.py:{}", 41, Sight("Bash", "sed -n '10,11p;40,41p' a.py", "a\nb\nc\nd")),
         ("a.py:{}", 51, Sight("Bash", "tail -n +50 a.py", "a\nb")),

@@ -1,7 +1,6 @@
 """The command line. Commands import what they need only when they run."""
 
 import io
-import os
 import re
 import sys
 from typing import Any
@@ -52,7 +51,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        sys.exit(command_for(sys.argv[1:]).main(prog_name="depute", standalone_mode=False, **_SETTINGS))
+        command = command_for(sys.argv[1:])
+        name = "depute" if command is cli else "depute -p"
+        sys.exit(command.main(prog_name=name, standalone_mode=False, **_SETTINGS))
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
@@ -61,11 +62,11 @@ def main() -> None:
     except Exception as error:
         if "--debug" in sys.argv:
             raise
-        from depute.cli.terminal import warn
+        from depute.cli.terminal import silence, warn
 
         warn(_describe(error))
         # Keeps the interpreter from complaining again, at exit, of output that cannot be written.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout.fileno())
         sys.exit(2 if isinstance(error, UsageError) else 1)
 
 

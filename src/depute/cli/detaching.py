@@ -3,7 +3,7 @@
 import os
 import sys
 
-from depute.cli.terminal import say, say_json, warn
+from depute.cli.terminal import say, say_json, silence, warn
 from depute.core import events
 
 
@@ -29,9 +29,7 @@ class Detached:
         else:
             say(run_id)
         warn(f"Running in the background. See `depute tasks show {run_id}`.")
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for stream in range(3):
-            os.dup2(nowhere, stream)
+        silence(0, 1, 2)
         os.write(signal, b".")
 
 

@@ -114,6 +114,10 @@ output = _together(
     click.option("--bg", is_flag=True, help="Print the run's id, and go on in the background."),
 )
 
+here = click.option(
+    "--here", "cwd", flag_value=".", default=None, help="Go on in this folder, not in the run's own."
+)
+
 json_schema = click.option("--json-schema", metavar="JSON|FILE", help="A schema that the report must fit.")
 
 

@@ -11,7 +11,6 @@ import msgspec
 
 from depute.cli import stored
 from depute.cli.terminal import counted, dollars, one_line, say, say_fields, say_json, warn
-from depute.core.errors import StorageError
 from depute.core.receipt import Bill, Report
 from depute.journal.runs import Run
 from depute.journal.summary import Summary
@@ -23,7 +22,7 @@ class _Snapshot:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.is_live = run.is_live  # First, so that an agent which ends meanwhile does not look interrupted.
-        self.agents = run.summaries()
+        self.agents = run.summaries(warn)
 
     @property
     def status(self) -> str:
@@ -86,12 +85,7 @@ class _Snapshot:
 
 
 def show_runs(limit: int, *, everywhere: bool, as_json: bool) -> None:
-    snapshots = []
-    for run in islice(stored.latest(everywhere=everywhere), limit):
-        try:
-            snapshots.append(_Snapshot(run))
-        except StorageError as error:
-            warn(f"Left out {run.id}: {error}")
+    snapshots = list(map(_Snapshot, islice(stored.latest(everywhere=everywhere), limit)))
     if as_json:
         say_json([each.json(in_full=False) for each in snapshots])
     elif snapshots:

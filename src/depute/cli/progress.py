@@ -30,6 +30,8 @@ class ProgressView:
         self._tail = ""
         self._last_call = ""
         self._milestone: tuple[str, int] | None = None
+        self._held: list[tuple[str, str]] | None = None
+        """Lines that wait while the user is asked a question."""
         self._noted: set[str] = set()
         self._children: dict[str, str] = {}
         """What begins the lines of each subagent that has not ended."""
@@ -54,11 +56,16 @@ class ProgressView:
     def paused(self) -> Iterator[None]:
         if self._status:
             self._status.stop()
+        held: list[tuple[str, str]] = []
+        self._held = held
         try:
             yield
         finally:
+            self._held = None
             if self._status:
                 self._status.start()
+            for line in held:
+                self._line(*line)
 
     def show(self, event: events.Event) -> None:
         match event:
@@ -145,7 +152,9 @@ class ProgressView:
             self._line(f"depute: {report.error}")
 
     def _line(self, text: str, style: str = "") -> None:
-        if self._status:
+        if self._held is not None:
+            self._held.append((text, style))
+        elif self._status:
             self._status.console.print(
                 printable(text), style=style, markup=False, emoji=False, soft_wrap=True
             )

@@ -1,6 +1,7 @@
 """`depute -p`, with Claude Code's headless flags."""
 
 import os
+from itertools import chain
 from typing import Any
 
 import click
@@ -14,10 +15,15 @@ class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Claude Code's lists run on over spaces, as in `--allowedTools Read Edit`."""
         spread: list[str] = []
-        for word in args:
+        for word in chain.from_iterable(map(_apart, args)):
             flag = spread[-2] if len(spread) > 1 and "--" not in spread else ""
             spread += [flag, word] if _belongs_to(flag, word) else [word]
         return super().parse_args(ctx, spread)
+
+
+def _apart(word: str) -> list[str]:
+    flag, equals, value = word.partition("=")
+    return [flag, value] if equals and flag in (*_LIST_FLAGS, "--add-dir") else [word]
 
 
 def _belongs_to(flag: str, word: str) -> bool:
@@ -25,11 +31,13 @@ def _belongs_to(flag: str, word: str) -> bool:
         return os.path.isdir(word)
     if flag not in _LIST_FLAGS:
         return False
-    from depute.core.rules import parse_rule, split_rules
+    from depute.core.rules import parse_rule, split_rules, with_nearest_tool
 
     try:
-        rules = split_rules(word)
-        return bool(rules) and all(parse_rule(each).is_known for each in rules)
+        rules = list(map(parse_rule, split_rules(word)))
+        # A misspelt denial must not become the prompt, and deny nothing.
+        meant = map(with_nearest_tool, rules) if flag.startswith("--dis") and word[:1].isupper() else rules
+        return bool(rules) and all(rule.is_known for rule in meant)
     except ValueError:
         return False
 
@@ -42,6 +50,7 @@ def _belongs_to(flag: str, word: str) -> bool:
     "-c", "--continue", "goes_on", is_flag=True, help="Go on with this project's last conversation."
 )
 @click.option("-r", "--resume", metavar="ID", help="Go on with this conversation.")
+@options.here
 @click.option("--fork-session", is_flag=True, help="Go on in a copy of it.")
 @click.option("--session-id", metavar="ID", help="The new run's id.")
 @click.option("--no-session-persistence", "forget", is_flag=True, help="Delete the journals at the end.")

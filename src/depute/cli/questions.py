@@ -56,8 +56,9 @@ def _question(approval: Approval) -> str:
     """Blocks. The last line names the call again, since a long one scrolls out of sight."""
     subject, lines = _details(approval)
     shown = "".join(f"    {line}\n" for line in lines)
+    who = f"{approval.agent} ({approval.agent_id[:6]})" if " > " in approval.agent else approval.agent
     return (
-        f"\n{shown}{approval.agent} needs approval, because {approval.reason}:\n"
+        f"\n{shown}{who} needs approval, because {approval.reason}:\n"
         f"  {approval.tool} {one_line(subject, 200)}\n"
         "Allow it? [y]es, [a]lways in this run, [N]o, or type a reason to refuse: "
     )

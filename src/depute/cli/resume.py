@@ -9,6 +9,7 @@ from depute.cli import options
 
 @click.command()
 @click.argument("run_id", metavar="[ID]", required=False)
+@options.here
 @options.output
 @options.set_up
 def resume(run_id: str | None, output_format: str, bg: bool, **flags: Any) -> int:
@@ -19,5 +20,5 @@ def resume(run_id: str | None, output_format: str, bg: bool, **flags: Any) -> in
     from depute.cli.running import Manner, drive
     from depute.cli.stored import latest_interrupted
 
-    given = options.runtime_options(flags | {"resume": run_id or latest_interrupted()})
+    given = options.runtime_options(flags | {"resume": latest_interrupted() if run_id is None else run_id})
     return drive(lambda runtime: runtime.resume(), given, Manner(output_format=output_format, detached=bg))

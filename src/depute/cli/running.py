@@ -16,7 +16,7 @@ from depute.cli.progress import ProgressView
 from depute.cli.questions import Approver, can_ask, choose_first_model
 from depute.cli.result import result
 from depute.cli.stream import Stream
-from depute.cli.terminal import say, say_json
+from depute.cli.terminal import say, say_json, silence
 from depute.core.errors import UsageError
 from depute.core.events import Event
 from depute.core.json_text import load_argument
@@ -42,7 +42,9 @@ class Manner(Struct, frozen=True, kw_only=True):
 
 
 def load_schema(argument: str | None) -> Any:
-    return load_argument(argument, "--json-schema", Path.cwd()) if argument else None
+    if argument == "":
+        raise UsageError("--json-schema is empty.")
+    return load_argument(argument, "--json-schema", Path.cwd()) if argument is not None else None
 
 
 def check_task_is_no_rule(task: str | None, options: Options) -> None:
@@ -83,8 +85,12 @@ class _Process:
         self._status = 0
 
     def _show(self, event: Event) -> None:
-        for read in self._readers:
-            read(event)
+        try:
+            for read in self._readers:
+                read(event)
+        except BrokenPipeError:  # Nobody is reading, as after `| head`.
+            self._signal, self._readers = self._signal or signal.SIGPIPE, []
+            asyncio.get_running_loop().call_soon(self._runtime.stop)
 
     async def run(self, turns: Begin | AsyncIterator[Begin]) -> int:
         tasks: list[Task] = []
@@ -134,6 +140,8 @@ class _Process:
                 loop.add_signal_handler(number, interrupt, number)
 
     def _conclude(self, tasks: list[Task]) -> None:
+        if self._signal == signal.SIGPIPE:
+            silence(1, 2)
         if not tasks:
             return
         wanted, reports = {task.id for task in tasks}, self._runtime.reports

@@ -6,17 +6,23 @@ from depute.cli import stored
 from depute.cli.piped import with_piped_input
 from depute.cli.running import Manner, drive
 from depute.cli.terminal import say_json, warn
+from depute.core.errors import UsageError
 from depute.journal.letters import POLL_SECONDS, Letter, deliver
 from depute.runtime.opening import principal
 from depute.runtime.options import Options
-from depute.runtime.task import as_message
+from depute.runtime.task import checked
 
 
 def send_message(prefix: str, message: str | None, options: Options, manner: Manner) -> int:
     run, named = stored.runs().find(prefix)
-    text = as_message(with_piped_input(message)).text
-    agent_id = named or principal(run.summaries(), run.id).id
-    if not deliver(run, Letter(agent_id, text)):
+    text = checked(with_piped_input(message))
+    agent_id = named or principal(run.summaries(warn), run.id).id
+    if options and run.is_live:
+        raise UsageError(
+            f"Run {run.id} is under way, so it cannot take new flags ({', '.join(options)}). "
+            "Drop them, or stop it first."
+        )
+    if options or not deliver(run, Letter(agent_id, text)):
         return drive(lambda runtime: [runtime.send(agent_id, text)], options | {"resume": run.id}, manner)
     if manner.output_format != "text":
         say_json({"type": "sent", "session_id": run.id, "id": agent_id}, indent=0)
@@ -28,8 +34,9 @@ def stop_work(prefix: str) -> None:
     run, agent_id = stored.runs().find(prefix)
 
     def is_at_work() -> bool:
-        summaries = [run.summary(agent_id)] if agent_id else run.summaries()
-        return run.is_live and any(each.receipt is None for each in summaries)
+        # A damaged journal is no reason to leave the rest running.
+        unended = (each.id for each in run.summaries(lambda _: None) if each.receipt is None)
+        return run.is_live and any(agent_id in (None, each) for each in unended)
 
     if not is_at_work() or not deliver(run, Letter(agent_id, None)):
         warn(f"{agent_id or run.id} is not running.")

@@ -30,6 +30,7 @@ class _Line(msgspec.Struct):
 async def user_messages() -> AsyncIterator[str]:
     # Not `sys.stdin` itself, whose lock the interpreter would want at exit.
     stream, number = open(sys.stdin.fileno(), "rb", closefd=False), 0  # noqa: ASYNC230, SIM115
+    is_empty = True
     while line := await _read_line(stream):
         number += 1
         if len(line) > MAX_PIPED_BYTES:
@@ -40,7 +41,10 @@ async def user_messages() -> AsyncIterator[str]:
             content = msgspec.json.decode(line.decode("utf-8-sig"), type=_Line).message.content
         except ValueError as error:
             raise UsageError(f"Line {number} of the input is not a user's text message: {error}.") from None
+        is_empty = False
         yield content if isinstance(content, str) else "\n\n".join(block.text for block in content)
+    if is_empty:
+        raise UsageError("The input has no message.")
 
 
 async def _read_line(stream: BinaryIO) -> bytes:

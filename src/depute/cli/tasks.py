@@ -56,12 +56,13 @@ def logs(prefix: str, follow: bool, as_json: bool) -> None:
 @tasks.command()
 @_id
 @click.argument("message", required=False)
+@options.here
 @options.output
 @options.set_up
 def send(prefix: str, message: str | None, output_format: str, bg: bool, **flags: Any) -> int:
     """Steer a running agent, or continue an ended one with its history.
 
-    Piped input is added to MESSAGE. The flags apply only where the run is not under way.
+    Piped input is added to MESSAGE. A run that is under way cannot take new flags.
     """
     from depute.cli.running import Manner
     from depute.cli.steering import send_message

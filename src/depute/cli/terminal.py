@@ -1,5 +1,6 @@
 """Writing to a terminal. Whatever comes from a file or a model stays text."""
 
+import os
 from collections.abc import Iterable
 
 import click
@@ -40,3 +41,9 @@ def counted(number: int, noun: str) -> str:
 
 def dollars(cost: float | None) -> str:
     return "cost unknown" if cost is None else f"${cost:.4f}"
+
+
+def silence(*descriptors: int) -> None:
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in descriptors:
+        os.dup2(nowhere, descriptor)

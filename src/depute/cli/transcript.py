@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from depute.cli import stored
-from depute.cli.terminal import say, say_json
+from depute.cli.terminal import say, say_json, warn
 from depute.core import events
 from depute.journal.file import Reader
 from depute.journal.letters import POLL_SECONDS
@@ -31,7 +31,7 @@ def _events(run: Run, agent_id: str | None, *, follow: bool) -> Iterator[events.
     while True:
         goes_on, last = follow and run.is_live, None
         for path in run.folder.glob(f"{agent_id or '*'}.jsonl"):
-            readers.setdefault(path.name, Reader(path))
+            readers.setdefault(path.name, Reader(path, warn))
         # Lists, since a run can have more journals than a process can have open files.
         for last in heapq.merge(*(list(each.new_events()) for each in readers.values()), key=_time):
             yield last

@@ -25,6 +25,7 @@ Cause = Literal[
     "stopped",
     "dismissed",
     "parent_ended",
+    "not_resumed",
 ]
 
 

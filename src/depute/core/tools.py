@@ -99,9 +99,11 @@ class Approval(Struct, frozen=True, kw_only=True):
     """A call that waits for a yes or a no."""
 
     agent: str
+    """Its name, after those of its ancestors: `main > lead > worker`."""
     tool: str
     arguments: dict[str, Any]
     reason: str
+    agent_id: str = ""
 
 
 class Gate(Protocol):

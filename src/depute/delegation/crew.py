@@ -81,7 +81,7 @@ class Crew(Struct, kw_only=True):
         if parent and to in ("main", "parent", parent.id):
             await self._tell_parent(parent, text, key)
             return Output("Sent.")
-        child = self._find(to)
+        child = await self._find(to)
         if child.summary.receipt and child.summary.receipt.cause == "stopped":
             raise ToolError(f"The user stopped {to}, so it cannot be continued.")
         child.post(Received(text, key))
@@ -107,14 +107,16 @@ class Crew(Struct, kw_only=True):
         if name in self.jobs:
             await self.jobs.stop(name)
             return Output(f"{name} has ended.")
-        child = self._find(name)
+        child = await self._find(name)
         child.stop("dismissed")
         await child.ended()
         # Its foreground call, or the next news, brings the report.
         return Output(f"{child.id} has ended.")
 
-    def _find(self, name: str) -> Node:
+    async def _find(self, name: str) -> Node:
         """Only its own children: one that could steer a sibling could borrow that one's access."""
+        if self.directory:  # An Agent call just before this one waits for the same, and then has its child.
+            await self.directory.roster()
         children = list(self.node.children.values())
         labelled = [each for each in children if each.summary.errand and each.summary.errand.label == name]
         of_type = [each for each in children if each.summary.agent == name]
@@ -166,7 +168,8 @@ class Crew(Struct, kw_only=True):
             try:
                 if not self.directory or not self.directory.offered(name):
                     raise ToolError("This agent may not start it.")
-                wish = Wish(definition=await self.directory.find(name), errand=Errand(background=True))
+                errand = Errand(call_id=f"mention_{dealings.requests}_{name}", background=True)
+                wish = Wish(definition=await self.directory.find(name), errand=errand)
                 child = self._child_for(f"@{dealings.requests}:{name}", wish, dealings.request)
                 await child.stored()
                 if child.failure:

@@ -14,6 +14,7 @@ class Dealings:
         self.request = ""
         """That message."""
         self.requests = 0
+        self._has_ended = False
         self.heard_since_request: set[str] = set()
         self.known_agents: set[str] = set()
         self.jobs: list[str] = []
@@ -26,6 +27,10 @@ class Dealings:
         match event:
             case events.Started():
                 self.known_agents = set(event.agents)
+            case events.Ended():
+                self._has_ended = True
+            case events.Received() if self._has_ended:  # A new request takes the old one's place.
+                self.mentioned, self._has_ended = (), False
             case events.JobStarted(job_id, command):
                 self.jobs.append(job_id)
                 self.running_jobs[job_id] = command

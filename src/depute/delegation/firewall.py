@@ -1,5 +1,6 @@
 """How a child's words enter its parent: within a budget, as data, under what the runtime saw."""
 
+import json
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
@@ -20,16 +21,18 @@ LEAST_BYTES = 110
 _LEAST_EXCERPT = 120
 _MOST_LISTED = 4
 _SEPARATOR_BYTES = 2
-# What could pass for the end of the quotation, for another speaker, or for a model's control token.
+# What could pass for the end of the quotation, a header, another speaker, or a model's control token.
 _IMITATION = re.compile(
-    r"<(?=\||[\s/]{0,9}(?:subagent|system|user|human|assistant|task-|tool_|function_|antml))"
-    r"|^[ \t]*(?=(?:Human|Assistant|User|System):)",
+    r"<(?=\||[\s/]{0,9}(?:subagent|command-output|system|user|human|assistant|task-|tool_|function_|antml)"
+    r"|[^<>\n]{0,40}[\u00ad\u200b-\u200f\u2060\ufeff])"
+    r"|^[ \t]*(?=(?:Human|Assistant|User|System):|\[(?:[^\n]{0,256} )?[0-9a-f]{12}[: ])",
     re.IGNORECASE | re.MULTILINE,
 )
+_PLAIN_NAME = re.compile(r"[\w./:#@+-]+")
 
 
-def quote(text: str) -> str:
-    return f'<subagent authority="none">\n{_defuse(text)}\n</subagent>'
+def quote(text: str, tag: str = "subagent") -> str:
+    return f'<{tag} authority="none">\n{_defuse(text)}\n</{tag}>'
 
 
 def _defuse(text: str) -> str:
@@ -79,29 +82,35 @@ def _unverified(report: Report) -> list[str]:
 
 def _facts(report: Report) -> Iterator[str]:
     if report.error:
-        yield _inline(report.error, 240)
+        error = _inline(report.error, 240)
+        yield json.dumps(error, ensure_ascii=False) if "]" in error or report.cause == "schema" else error
     yield f"Tool calls: {report.tool_calls}."
-    commands = [
-        f"`{_inline(each.command, 50)}` {'was cut short' if each.exit is None else f'exit {each.exit}'}"
+    exits = (
+        f"{_named(each.command)} {'was cut short' if each.exit is None else f'exit {each.exit}'}"
         for each in reversed(report.commands)
-    ]
+    )
     lists = {
-        "Commands, last first": commands,
-        "Changed": report.changed_files,
-        "Denied": [f"{each.tool_name} ({each.reason})" for each in report.denials],
-        "Unverified, as it never saw them": _unverified(report),
-        "Discarded, as it is read-only": report.discarded_files,
+        "Commands, last first": exits,
+        "Changed": map(_named, report.changed_files),
+        "Denied": (f"{_named(each.tool_name)} {_named(each.reason)}" for each in report.denials),
+        "Unverified, as it never saw them": map(_named, _unverified(report)),
+        "Discarded, as it is read-only": map(_named, report.discarded_files),
     }
-    yield from (f"{title}: {_some(items)}." for title, items in lists.items() if items)
+    yield from (f"{title}: {some}." for title, items in lists.items() if (some := _some(list(items))))
     if report.discarded_files:
         yield HOW_TO_ALLOW_WRITES
 
 
 def _some(items: Sequence[str]) -> str:
     more = f" and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
-    return ", ".join(_inline(each, 100) for each in items[:_MOST_LISTED]) + more
+    return ", ".join(items[:_MOST_LISTED]) + more
+
+
+def _named(text: str) -> str:
+    """The child chose these words, so they must not read as the header's own."""
+    short = _inline(text, 100)
+    return short if _PLAIN_NAME.fullmatch(short) else json.dumps(short, ensure_ascii=False)
 
 
 def _inline(text: str, limit: int) -> str:
-    """The child chose these words, so they cannot leave the header's line."""
     return _defuse(clip_middle(" ".join(text.split()), limit, " ... "))

@@ -10,6 +10,7 @@ from depute.core.receipt import CommandRecord
 from depute.core.text import well_formed
 from depute.core.tools import Output
 from depute.delegation.dealings import Dealings
+from depute.delegation.firewall import quote
 
 MAX_JOBS = 32
 """In a whole run, since each holds a thread and several open files."""
@@ -51,7 +52,7 @@ class Jobs:
             output = await run(path)
         except ToolError as error:
             output = Output(str(error))
-        text = f"[{job_id} has ended. All its output is in {path}.]\n{output.text}"
+        text = f"[{job_id} has ended. All its output is in {path}.]\n{quote(output.text, 'command-output')}"
         self._recorder.emit(JobEnded(job_id, self._hide(well_formed(text)), output.effects))
 
     async def wait(self, job_id: str, seconds: float) -> bool:

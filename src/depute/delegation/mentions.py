@@ -4,7 +4,7 @@ import re
 
 from depute.core.text import FENCED_CODE
 
-_NOT_THE_USERS_WORDS = re.compile(rf"{FENCED_CODE}|`[^`\n]*`|\n<input>\n(?s:.*)")
+_CODE = re.compile(rf"{FENCED_CODE}|`[^`\n]*`")
 _MENTION = re.compile(r"""(?<![\w@/.-])@(?:agent-([\w.:-]*\w)(?![\w.:-]*/)|"([^"\n]{1,256}) \(agent\)")""")
 
 
@@ -12,5 +12,6 @@ def mentions(prompt: str) -> list[str]:
     """Code and piped input mention nobody."""
     if "@" not in prompt:
         return []
-    found = _MENTION.findall(_NOT_THE_USERS_WORDS.sub(" ", prompt))
+    own = prompt.partition("\n\n<input>\n")[0] if prompt.endswith("\n</input>") else prompt
+    found = _MENTION.findall(_CODE.sub(" ", own))
     return list(dict.fromkeys(plain or quoted for plain, quoted in found))

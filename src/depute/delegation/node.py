@@ -29,10 +29,18 @@ class Wish(Struct, frozen=True, kw_only=True):
     isolated: bool = False
 
 
+class Stretch:
+    """An agent's work from one start to the next end."""
+
+    def __init__(self) -> None:
+        loop = asyncio.get_running_loop()
+        self.stop: asyncio.Future[StopCause] = loop.create_future()
+        self.outcome: asyncio.Future[Report | None] = loop.create_future()
+        """None when a child could not run."""
+
+
 class Node(ABC):
-    def __init__(
-        self, summary: Summary, parent: Self | None, running: set["asyncio.Task[Report | None]"]
-    ) -> None:
+    def __init__(self, summary: Summary, parent: Self | None, running: set["asyncio.Task[None]"]) -> None:
         """`running` is shared by the whole run."""
         self.id = summary.id
         self.summary = summary
@@ -42,7 +50,8 @@ class Node(ABC):
         """Those that are safely in its journal."""
         self.failure: str | None = None
         """Why a child could not be started, or taken up again."""
-        self.task: asyncio.Task[Report | None] | None = None
+        self.stretch: Stretch | None = None
+        """The one that will read its latest message."""
         self.stirred = asyncio.Event()
         """Set when it gets a message, or a child of its ends."""
         self.mail: list[Received] = []
@@ -50,7 +59,8 @@ class Node(ABC):
         self._running = running
         self._session: tuple[Inbox, Recorder] | None = None
         self._mail_taken = asyncio.Event()
-        self._stop: asyncio.Future[StopCause] | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._current: Stretch | None = None
         if parent:
             parent.children[self.id] = self
 
@@ -62,6 +72,15 @@ class Node(ABC):
     def adopt(self, child_id: str, wish: Wish) -> Self:
         """A new child, which has not started. Raises `LimitError`."""
 
+    def lineage(self) -> Iterator[Self]:
+        """Itself, then each ancestor."""
+        yield self
+        yield from self.parent.lineage() if self.parent else ()
+
+    @property
+    def top(self) -> Self:
+        return self.parent.top if self.parent else self
+
     def subtree(self) -> Iterator[Self]:
         yield self
         for child in self.children.values():
@@ -69,7 +88,7 @@ class Node(ABC):
 
     @property
     def is_running(self) -> bool:
-        return self.task is not None and not self.task.done()
+        return self._task is not None
 
     @property
     def is_listening(self) -> bool:
@@ -90,6 +109,8 @@ class Node(ABC):
             return
         self.mail.append(message)
         self._mail_taken.clear()
+        if self._session and self.stretch is self._current:  # It is too near its end to read more.
+            self.stretch = Stretch()
         self.launch()
 
     def listen(self, inbox: Inbox, recorder: Recorder) -> None:
@@ -107,44 +128,48 @@ class Node(ABC):
             await self._session[1].flush()
 
     def launch(self) -> None:
-        if self._stop is None or self._stop.done():
-            self._stop = asyncio.get_running_loop().create_future()
-        if not self.is_running:
-            self.failure = None
-            self.task = asyncio.create_task(self._live())
-            self._running.add(self.task)
-            self.task.add_done_callback(self._running.discard)
+        if not self._task:
+            self.stretch, self.failure = Stretch(), None
+            self._task = asyncio.create_task(self._live())
+            self._running.add(self._task)
+            self._task.add_done_callback(self._running.discard)
 
-    async def _live(self) -> Report | None:
+    async def _live(self) -> None:
         try:
-            while True:
-                assert self._stop
-                report = await self._work(self._stop)
-                self.reports, self._session = self.summary.reports[:], None
-                if not self.mail:
-                    return report
-        except Exception as error:
-            if self.parent is None:
-                raise
-            self.reports = self.summary.reports[:]
-            self.failure = str(error) if isinstance(error, DeputeError) else repr(error)
-            return None
+            while (stretch := self.stretch) and stretch is not self._current:
+                self._current = stretch
+                await self._see_through(stretch)
         finally:
-            self._session = None
+            self._task = None
             self.mail.clear()
             self._mail_taken.set()
             if self.parent:
                 self.parent.stirred.set()
 
+    async def _see_through(self, stretch: Stretch) -> None:
+        try:
+            stretch.outcome.set_result(await self._work(stretch.stop))
+            self.reports = self.summary.reports[:]
+        except Exception as error:
+            if self.parent is None:
+                stretch.outcome.set_exception(error)
+            else:
+                self.failure = str(error) if isinstance(error, DeputeError) else repr(error)
+                self.summary.reports = self.reports[:]
+                stretch.outcome.set_result(None)
+        finally:
+            self._session = None
+
     def stop(self, cause: StopCause) -> None:
         """Ends it and all beneath it, without waiting."""
-        if self.is_running and self._stop and not self._stop.done():
-            self._stop.set_result(cause)
-            if self._session:
-                self._session[0].closed = True
+        for stretch in filter(None, (self._current, self.stretch) if self._task else ()):
+            if not stretch.stop.done():
+                stretch.stop.set_result(cause)
+        if self._session:
+            self._session[0].closed = True
         for child in self.children.values():
             child.stop("parent_ended")
 
     async def ended(self) -> None:
-        while self.task and not self.task.done():
-            await asyncio.wait([self.task])
+        while self._task:
+            await asyncio.wait([self._task])

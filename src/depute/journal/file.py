@@ -108,11 +108,23 @@ def _end_of_whole_lines(descriptor: int) -> int:
 class Reader:
     """Follows a journal that may still be growing. A last line that a crash tore is passed over."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], warn: Callable[[str], None] | None = None) -> None:
+        """With `warn`, a line that cannot be read ends the journal, and raises nothing."""
         self._path = path
+        self._warn = warn
         self._offset = self._lines = 0
+        self._is_damaged = False
 
     def new_events(self) -> Iterator[StoredEvent]:
+        try:
+            yield from () if self._is_damaged else self._read_on()
+        except StorageError as error:
+            if not self._warn:
+                raise
+            self._is_damaged = True
+            self._warn(str(error))
+
+    def _read_on(self) -> Iterator[StoredEvent]:
         with open(self._path, "rb") as file:
             file.seek(self._offset)
             for line in file:

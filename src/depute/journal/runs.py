@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from depute.core.errors import StorageError, UsageError
-from depute.journal.file import read_journal
+from depute.journal.file import Reader, read_journal
 from depute.journal.summary import Summary
 
 MANIFEST_VERSION = 1
@@ -39,12 +39,21 @@ class Run:
     def journal(self, agent_id: str) -> Path:
         return self.folder / f"{agent_id}.jsonl"
 
+    def shared(self, top_id: str) -> Path:
+        """Where a tree's long tasks and whole reports are kept."""
+        return self.folder / top_id / "shared"
+
     def summary(self, agent_id: str) -> Summary:
         return Summary.of(agent_id, read_journal(self.journal(agent_id)))
 
-    def summaries(self) -> list[Summary]:
-        """Parents come before their children. An agent whose task was never stored does not count."""
-        found = (self.summary(path.stem) for path in self.folder.glob("*.jsonl"))
+    def summaries(self, warn: Callable[[str], None] | None = None) -> list[Summary]:
+        """Parents come before their children. An agent whose task was never stored does not count.
+
+        With `warn`, a journal that is damaged gives what precedes the damage, and raises nothing.
+        """
+        found = [
+            Summary.of(path.stem, Reader(path, warn).new_events()) for path in self.folder.glob("*.jsonl")
+        ]
         children: dict[str | None, list[Summary]] = {}
         for each in sorted(found, key=lambda each: each.began):
             if each.task is not None or each.receipt:
@@ -72,7 +81,7 @@ class Run:
 
     def save(self, manifest: Manifest) -> None:
         # The standard library's JSON keeps a path that is not UTF-8.
-        write_whole(self.folder / "run.json", json.dumps(msgspec.structs.asdict(manifest)).encode())
+        write_whole(self.folder / "run.json", json.dumps(msgspec.to_builtins(manifest)).encode())
 
     def is_of(self, root: Path) -> bool:
         if manifest := self.manifest():
@@ -103,6 +112,9 @@ class Run:
 
     def release(self) -> None:
         if self._lock:
+            with suppress(OSError):
+                if os.listdir(self.folder) == ["lock"]:  # No agent ever started.
+                    shutil.rmtree(self.folder)
             self._lock.close()
             self._lock = None
 

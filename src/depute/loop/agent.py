@@ -53,7 +53,7 @@ class Loop(Struct, kw_only=True):
         finally:
             if text := self.requester.interrupted_text:
                 self.draft.add(Reply((Text(text),), "cut_off"))
-        if ending and ending.is_a_limit and not self.draft.sound:
+        if ending and ending.is_a_limit and not self.draft.can_stand:
             await self._close(ending)
         self.inbox.closed = True
         return ending
@@ -81,11 +81,14 @@ class Loop(Struct, kw_only=True):
 
     async def _take_up(self) -> Reply | None:
         """Finishes the calls that an interruption left, or gives the reply that it left unjudged."""
-        step = self.conversation.step
-        if step and step.unanswered and step.reply.stop != "refused":
+        if step := self.conversation.step:
+            if step.reply.stop == "refused":
+                self.toolbox.decline(step.unanswered, "Not run.")
+            elif any(message.from_caller for message in self.inbox.unread):  # It may say not to.
+                unbegun = [call for call in step.unanswered if call.id not in step.begun]
+                self.toolbox.decline(unbegun, "Not run: the agent was interrupted, and has a new message.")
+        if (step := self.conversation.step) and step.unanswered:
             await self._run_calls(step)
-        elif step and step.unanswered:
-            self.toolbox.decline(step.unanswered, "Not run.")
         if self.inbox.unread and self.conversation.has_replies:
             await self.background.wait(for_all=True)  # Earlier work is finished before new work begins.
         return step.reply if step and not step.reply.calls and not self.inbox.unread else None

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
@@ -47,9 +47,16 @@ class Ceiling:
 class Account:
     """One agent's dealings with the ceilings above it."""
 
-    def __init__(self, lineage: Sequence[str], ceilings: Sequence[Ceiling], changed: asyncio.Event) -> None:
+    def __init__(
+        self,
+        lineage: Sequence[str],
+        ceilings: Sequence[Ceiling],
+        changed: asyncio.Event,
+        at_once: Callable[[], int],
+    ) -> None:
         """`lineage` has the agent's id and then its ancestors'. `changed` is shared by the whole run."""
         self._lineage = lineage
+        self._at_once = at_once
         self._ceilings = ceilings
         self._changed = changed
         self.earmark = Spend()
@@ -62,6 +69,13 @@ class Account:
     def available(self) -> Spend:
         """What is unspent, less what others keep for their last turns."""
         return _least(map(self._available_under, self._ceilings))
+
+    @property
+    def stake(self) -> Spend:
+        """What one request should hold at most, so that a crash, which forfeits every hold, leaves half."""
+        unspent, agents = self.unspent, self._at_once()
+        parts = 2 * agents if agents > 1 else 1
+        return Spend(unspent.usd / parts, unspent.tokens / parts)
 
     def _available_under(self, ceiling: Ceiling) -> Spend:
         return ceiling.unspent - (ceiling.earmarked - self.earmark)

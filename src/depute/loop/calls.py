@@ -142,8 +142,10 @@ class Toolbox:
     async def _run_one(self, ready: _Ready, allowance: Allowance) -> None:
         # Children have a queue of their own.
         async with nullcontext() if ready.delegates else self._at_once:
+            reason = await self._gate.refusal(ready.tool, ready.arguments, ready.action.access)
+            # Only now, so that a call which an interruption found waiting for approval is asked about again.
             self._recorder.emit(ToolStarted(ready.call.id, ready.tool, ready.action.subject))
-            if reason := await self._gate.refusal(ready.tool, ready.arguments, ready.action.access):
+            if reason:
                 await self._finish(ready.call, _denied(ready, reason), allowance.output_limit)
                 return
             if not isinstance(ready.action.access, Reads):

@@ -66,8 +66,13 @@ def _transcript(messages: Sequence[Message]) -> Iterator[str]:
         for block in message.blocks:
             match block:
                 case Text(text):
-                    yield f"[{message.role}] {text}"
+                    yield _entry(message.role, text)
                 case ToolCall(name=name, arguments=arguments):
-                    yield f"[call] {name} {arguments}"
+                    yield _entry("call", f"{name} {arguments}")
                 case ToolResult(content=content):
-                    yield f"[result] {content}"
+                    yield _entry("result", content)
+
+
+def _entry(speaker: str, text: str) -> str:
+    """Indented, so that no line of a result can pass for the user's."""
+    return f"[{speaker}] " + "\n ".join(text.splitlines())

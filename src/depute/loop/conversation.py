@@ -53,6 +53,7 @@ class Conversation:
         self._awaited: list[ToolCall] = []
         self._begun: set[str] = set()
         self._results: dict[str, ToolResult] = {}
+        self._reports: list[str] = []
         self._prompts: list[Text] = []
         self._bytes = self._uncounted_bytes = self.preamble_bytes
         self._counted_tokens = 0
@@ -65,7 +66,8 @@ class Conversation:
                 self._grow(text)
             case ToolStarted(call_id):
                 self._begun.add(call_id)
-            case ToolFinished(result):
+            case ToolFinished(result, effects):
+                self._reports += [result.content] * bool(effects.reports)
                 self._results[result.call_id] = result
                 self._grow(result.content)
             case Replied(reply):
@@ -96,7 +98,7 @@ class Conversation:
             return
         self._sent += [*self._unsent(), Message("assistant", reply.blocks)]
         self._latest, self._awaited = reply, reply.calls
-        self._begun, self._results, self._prompts = set(), {}, []
+        self._begun, self._results, self._reports, self._prompts = set(), {}, [], []
         self._grow(reply.text + "".join(call.arguments for call in reply.calls))
         if reply.usage and reply.usage.total_tokens * _IMPLAUSIBLE_BYTES_PER_TOKEN > self._bytes:
             self._counted_tokens, self._uncounted_bytes = reply.usage.total_tokens, _BLOCK_OVERHEAD
@@ -125,7 +127,8 @@ class Conversation:
 
     @property
     def unanswered(self) -> list[str]:
-        return [prompt.text for prompt in self._prompts]
+        """What the model has yet to see, and a summary must not stand in for."""
+        return [*self._reports, *(prompt.text for prompt in self._prompts)]
 
     @property
     def has_replies(self) -> bool:

@@ -5,10 +5,21 @@ from collections import Counter
 from msgspec import Struct
 
 from depute.core.checks import Accepted
-from depute.core.events import Closing, Compacted, Ended, Event, Fault, Prompted, Received, Replied
+from depute.core.events import (
+    Closing,
+    Compacted,
+    Ended,
+    Event,
+    Fault,
+    Prompted,
+    Received,
+    Replied,
+    ToolStarted,
+)
 from depute.core.messages import Text
 from depute.core.model import Reply
 from depute.core.receipt import Cause
+from depute.core.rules import READING_TOOLS
 
 
 class Ending(Struct, frozen=True):
@@ -43,6 +54,7 @@ class Draft:
         self.closing: Ending | None = None
         self.sound = ""
         """A report that would have done, while the agent is asked for a better one."""
+        self.worked_since_sound = False
         self.unshortened = ""
         """The report as it was before the agent was asked for a shorter one."""
         self._unfinished = ""
@@ -62,8 +74,15 @@ class Draft:
                 self.closing, self._unfinished = Ending(cause, explanation), ""
             case Ended():
                 self._was_handed_in = True
-            case Received() if self._was_handed_in:
+            case ToolStarted(tool=tool) if tool not in READING_TOOLS:
+                self.worked_since_sound = True
+            case Received() if self._was_handed_in or self.closing:
                 self._begin()
+
+    @property
+    def can_stand(self) -> bool:
+        """Whether `sound` is still a true account, should the attempt at a better report fail."""
+        return bool(self.sound) and not self.worked_since_sound
 
     def add(self, reply: Reply) -> None:
         joined = self._unfinished + "".join(block.text for block in reply.blocks if isinstance(block, Text))
@@ -77,7 +96,7 @@ class Draft:
         elif prompt.about and prompt.about != "job":
             self.faults[prompt.about] += 1
             if prompt.about in ("too_long", "unverified"):
-                self.sound = self.text
+                self.sound, self.worked_since_sound = self.text, False
             if prompt.about == "too_long":
                 self.unshortened = self.text
 

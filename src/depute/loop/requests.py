@@ -35,6 +35,7 @@ class Requester:
         self.interrupted_text = ""
         """What had arrived of a reply when its request was cancelled."""
         self._output_tokens = min(manner.output_tokens, model.info.max_output, manner.window // 4)
+        self._output_in_a_crowd = self._output_tokens // 2
         self._model = model
         self._manner = manner
         self._tariff = Tariff(model.info.price, manner.cache_ttl)
@@ -44,6 +45,7 @@ class Requester:
 
     def allow_longer_replies(self) -> None:
         self._output_tokens = min(self._output_tokens * 2, self._model.info.max_output)
+        self._output_in_a_crowd = self._output_tokens
 
     def affordable_bytes(self, conversation: Conversation) -> float:
         """How much tool output can be taken in while a closing turn can still be paid for."""
@@ -77,7 +79,8 @@ class Requester:
                 f"The prompt takes about {conversation.likely_tokens:,} tokens, and the window of "
                 f"{self._model.info.name} holds {self.window:,}. Shorten it, or use a larger model."
             )
-        wanted = min(self._output_tokens, window_room)
+        at_stake = self._tariff.affordable_output(conversation.most_tokens, self._account.stake)
+        wanted = int(min(self._output_tokens, window_room, max(at_stake, self._output_in_a_crowd)))
         least = min(wanted, LEAST_OUTPUT if last else USEFUL_OUTPUT)
         if last:
             earmark = self._account.earmark if plain else Spend()

@@ -61,6 +61,16 @@ class Reviewer(Struct, frozen=True, kw_only=True):
             draft.text = f"{draft.sound}\n\n{draft.text}"
         return await self._ask_for_better(draft) if draft.turns < self.limits.max_turns else None
 
+    def fall_back(self, draft: Draft, ending: Ending) -> Ending | None:
+        """A failure to better a sound report does not lose it, nor spoil an agent that did nothing more."""
+        if draft.can_stand and ending.cause not in ("storage_error", "internal_error"):
+            draft.text = draft.sound
+            self.check_shape(draft)
+            return None
+        if draft.sound and draft.text != draft.sound and not draft.accepted:
+            draft.text = f"{draft.sound}\n\n{draft.text}"
+        return ending
+
     def check_shape(self, draft: Draft) -> Complaint | None:
         verdict = self.shape.check(draft.text) if self.shape else None
         draft.accepted = verdict if isinstance(verdict, Accepted) else None

@@ -17,7 +17,8 @@ Ask = Callable[[Approval], Awaitable[bool | str]]
 
 
 class PolicyGate:
-    def __init__(self, policy: Policy, agent: str, ask: Ask | None) -> None:
+    def __init__(self, policy: Policy, agent: str, ask: Ask | None, agent_id: str = "") -> None:
+        self._agent_id = agent_id
         self._policy = policy
         self._agent = agent
         self._ask = None if policy.terms.mode == "dontAsk" else ask
@@ -30,7 +31,13 @@ class PolicyGate:
             grant = f" ({decision.grant} would allow it)" if decision.grant else ""
             return f"{decision.reason}, and nobody is here to approve that{grant}"
         answer = await self._ask(
-            Approval(agent=self._agent, tool=tool, arguments=arguments, reason=decision.reason)
+            Approval(
+                agent=self._agent,
+                tool=tool,
+                arguments=arguments,
+                reason=decision.reason,
+                agent_id=self._agent_id,
+            )
         )
         if answer is True:
             return None

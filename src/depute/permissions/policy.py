@@ -95,15 +95,8 @@ class Policy:
         return self._by_name(tool) or ALLOW
 
     def on_agent(self, name: str) -> Decision:
-        if denied := [each for each in self.terms.rules.deny if each.rule.names_agent(name)]:
-            return Decision("deny", f"the deny rule {denied[0]} covers it")
-        for rules in self.terms.only:
-            only = [each for each in rules if each.rule.tool == "Agent"]
-            if only and not any(each.rule.names_agent(name) for each in only):
-                return _beyond_limits(only)
-        if asked := [each for each in self.terms.rules.ask if each.rule.names_agent(name)]:
-            return Decision("ask", f"the ask rule {asked[0]} covers it")
-        return self.on_function("Agent")
+        decision = on_agent(self.terms.rules, self.terms.only, name)
+        return self.on_function("Agent") if decision is ALLOW else decision
 
     def on_path(
         self, tool: str, named: Path, real: Path, *, writes: bool, is_folder: bool = False
@@ -216,6 +209,18 @@ class Policy:
         if asking := _bare(self.terms.rules.ask, tool):
             return Decision("ask", f"the ask rule {asking[0]} covers it")
         return None
+
+
+def on_agent(rules: Rules, only: Iterable[Iterable[PlacedRule]], name: str) -> Decision:
+    if denied := [each for each in rules.deny if each.rule.names_agent(name)]:
+        return Decision("deny", f"the deny rule {denied[0]} covers it")
+    for specifiers in only:
+        listed = [each for each in specifiers if each.rule.tool == "Agent"]
+        if listed and not any(each.rule.names_agent(name) for each in listed):
+            return _beyond_limits(listed)
+    if asked := [each for each in rules.ask if each.rule.names_agent(name)]:
+        return Decision("ask", f"the ask rule {asked[0]} covers it")
+    return ALLOW
 
 
 def _about(rules: Iterable[PathRule], tools: Sequence[str]) -> list[PathRule]:

@@ -19,7 +19,7 @@ __all__ = ["Sight", "check_citations"]
 
 # An agent that saw the middle of a function may guess at its ends.
 _RANGE_SLACK = 20
-_PORTS = ("3000", "5000", "8000", "8080", "8443", "8888", "9000")
+_PORTS = ("3000", "3306", "5000", "5432", "6379", "8000", "8080", "8443", "8888", "9000", "27017")
 _URL = re.compile(r"://\S+")
 _PLANNED = (
     re.compile(rf"(?i)\b(?:create|new (?:file|module|test))\b(?: (?:a|the|new|file|at|in))*+[\s:*`]++{PATH}"),

@@ -1,7 +1,8 @@
 """What an agent was shown, and which lines of which files that was."""
 
+import fnmatch
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +25,8 @@ _BLAMED_LINE = re.compile(r" (\d{1,9})\) ")
 _HEADED_LINES = re.compile(r"\n(\S++)((?:\n *+\d++[:-].*+|\n--)++)")
 _DIFF = re.compile(r"\n(?:--- (?:a/)?(.+)\n\+\+\+ |\+\+\+ )(?:b/)?(.+)|\n@@ -(\S+) \+(\S+) @@")
 _HUNK_SIDE = re.compile(r"(\d{1,9})(?:,(\d{1,9}))?")
+_GLOB = re.compile(r"(?<!\S)[\w./-]{0,300}+\*[\w.-]{0,40}+(?!\S)")
+_REDIRECTION = re.compile(rf"""(?:(?<![-=>])>>?|\btee(?: -a)?) *["']?{PATH}""")
 
 
 class Sight(Struct, frozen=True):
@@ -43,16 +46,25 @@ def text_of(path: Path) -> str:
     return ""
 
 
+def written_by(command: str) -> list[str]:
+    """The files that a command sends its output to."""
+    return _REDIRECTION.findall(command)[:50]
+
+
 def span_of(first: str, last: str | None = None) -> range:
     return range(int(first), max(int(first), int(last or first)) + 1)
 
 
-def lines_shown(sight: Sight, names: Container[str], cwd: Path) -> Iterator[tuple[str, range]]:
+def lines_shown(sight: Sight, names: Collection[str], cwd: Path) -> Iterator[tuple[str, range]]:
     """The lines that `sight` shows or points at, in files called one of `names`."""
     text = f"\n{sight.text}"
     yield from (each for each in _lines_with_paths(text) if file_name(each[0]) in names)
     if sight.tool == "Bash":
-        for path in set(re.findall(PATH, sight.subject)[:50]):
+        globs = (glob.rpartition("/") for glob in _GLOB.findall(sight.subject)[:50])
+        matched = (
+            f"{folder}{slash}{name}" for folder, slash, last in globs for name in fnmatch.filter(names, last)
+        )
+        for path in {*re.findall(PATH, sight.subject)[:50], *matched}:
             if file_name(path) in names:
                 shown = _numbered(text) or _unnumbered(sight, cwd / path)
                 yield from ((path, lines) for lines in shown)

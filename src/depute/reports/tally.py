@@ -6,7 +6,7 @@ from depute.core import events
 from depute.core.events import Effects, ToolStarted
 from depute.core.receipt import Bill, CommandRecord, Denial
 from depute.core.text import estimate_tokens
-from depute.reports.citations import Sight
+from depute.reports.sights import Sight, written_by
 
 REPORT_PREFIX = "report-"
 """Begins the name of a file that holds a whole report."""
@@ -96,6 +96,8 @@ class Tally:
 
     def _add_sight(self, sight: Sight, effects: Effects) -> None:
         self.written.update(effects.changed)
+        if effects.command and effects.command.exit == 0 and effects.may_change and not effects.discarded:
+            self.written.update(written_by(effects.command.command))
         self._doubted.update(effects.doubted)
         doubted = self._doubted if f"/{REPORT_PREFIX}" in sight.subject else effects.doubted
         if doubted:

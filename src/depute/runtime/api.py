@@ -12,11 +12,10 @@ from depute.core.agent import Agent
 from depute.core.errors import UsageError
 from depute.core.model import Effort, Model
 from depute.core.receipt import Report
-from depute.delegation.mentions import mentions
 from depute.runtime.opening import open_run
 from depute.runtime.options import Options
 from depute.runtime.order import MAIN, Order
-from depute.runtime.task import Task, as_message
+from depute.runtime.task import Task, checked
 from depute.runtime.tree import Tree
 
 # How many agents `map` keeps started for each that may run, so that a slow one does not idle the rest.
@@ -68,9 +67,9 @@ class Runtime:
         effort: Effort | None = None,
     ) -> Task:
         """Starts an agent. `output` is a type or a JSON Schema; `model` and `effort` beat the agent's own."""
-        message = as_message(task, "task")
+        task = checked(task, "task")
         member = self._open().add(Order(agent=agent, output=output, model=model, effort=effort))
-        member.post(message)
+        member.post(member.message(task))
         return Task(member)
 
     def prompt(self, text: str, *, agent: Agent | str | None = None, output: Any = None) -> Task:
@@ -80,14 +79,14 @@ class Runtime:
         """
         tree = self._open()
         setup = tree.services.setup
-        mentioned = tuple(setup.roster.find(name).name for name in mentions(text))
         member = tree.principal()
         order = member.order if member else Order(agent=MAIN, role="main")
-        if chosen := agent or (None if member else setup.claude.agent):
+        if (chosen := setup.claude.agent if agent is None and not member else agent) is not None:
             order = Order(agent=setup.roster.find(chosen) if isinstance(chosen, str) else chosen, role="main")
             text = text if member else "\n\n".join(filter(None, [order.initial_prompt, text]))
-        message = replace(as_message(text, "prompt"), mentioned=mentioned)
+        text = checked(text, "prompt")
         member = member or tree.add(order)
+        message = member.message(text)
         if not member.is_running:
             schema = output if order.role == "main" else output or order.output
             member.order = self._as_given(replace(order, output=schema))
@@ -97,16 +96,16 @@ class Runtime:
     def send(self, agent_id: str, text: str) -> Task:
         """Steers any agent of the run, or continues one that has ended, with its history."""
         member = self._open().find(agent_id)
-        if self._options.get("resume") and not member.task:
+        if self._options.get("resume") and not member.stretch:
             member.order = self._as_given(member.order)
-        member.post(as_message(text))
+        member.post(member.message(checked(text)))
         return Task(member)
 
     def resume(self) -> list[Task]:
         """Takes up all that was interrupted in the run that `resume` named. Gives each of its top agents."""
         tree = self._open()
         for top in tree.tops.values():
-            top.order = top.order if top.task else self._as_given(top.order)
+            top.order = top.order if top.stretch else self._as_given(top.order)
         tree.resume()
         return [Task(top) for top in tree.tops.values()]
 

@@ -203,6 +203,6 @@ def _policy(access: AgentAccess, sandbox: Sandbox | None, services: Services, st
         places=services.setup.places,
         tmp=Path(os.path.realpath(tempfile.gettempdir()), f"depute-{station.agent_id}"),
         outputs=services.run.folder / station.agent_id,
-        handover=services.run.folder / station.top_id / "shared",
+        handover=services.run.shared(station.top_id),
     )
     return Policy(terms)

@@ -28,13 +28,13 @@ _NO_SHELL = Sandbox("none", scratch_layer=False, summary="", advice=())
 
 class Equipment:
     def __init__(
-        self, blueprint: Blueprint, services: Services, dealings: Dealings, recorder: Recorder
+        self, blueprint: Blueprint, services: Services, dealings: Dealings, recorder: Recorder, agent_id: str
     ) -> None:
         setup, access, policy = services.setup, blueprint.access, blueprint.policy
         self._blueprint = blueprint
         self._recorder = recorder
         ask = services.ask if setup.options.get("approve") else None
-        self._gate = PolicyGate(policy, " > ".join(access.imposed.lineage), ask)
+        self._gate = PolicyGate(policy, " > ".join(access.imposed.lineage), ask, agent_id)
         self._secrets = Secrets(setup.environ.get(name, "") for name in services.providers.key_variables)
         self.jobs = Jobs(dealings, recorder, policy.terms.outputs, self._secrets.hide, services.jobs)
         self._workspace = LocalWorkspace(

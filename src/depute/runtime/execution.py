@@ -3,14 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.errors import ContextOverflowError, ModelError, StorageError, UsageError
-from depute.core.events import Ended, Notice, Preamble, Recorder
+from depute.core.events import Notice, Preamble, Recorder
 from depute.core.model import Model
 from depute.core.receipt import Report
 from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle
@@ -51,7 +50,11 @@ class Execution(Struct, kw_only=True):
     async def run(self, stop: asyncio.Future[StopCause]) -> Report:
         """For a top agent, raises `UsageError` when a setting proves wrong, such as a missing key."""
         work = asyncio.create_task(self._work())
-        stop.add_done_callback(lambda _: work.cancel())
+
+        def cancel(_: object) -> None:
+            work.cancel()
+
+        stop.add_done_callback(cancel)
         try:
             ending = await work
         except UsageError as error:
@@ -65,10 +68,10 @@ class Execution(Struct, kw_only=True):
         except Exception as error:
             _log.debug("%s failed", self.blueprint.agent.name, exc_info=True)
             ending = _ending_for(error)
-        draft = self.state.draft
-        if ending and draft.sound and self.reviewer:  # Only the attempt at a better report has failed.
-            draft.text, ending = draft.sound, None
-            self.reviewer.check_shape(draft)
+        finally:
+            stop.remove_done_callback(cancel)  # `stop` lasts as long as the run, and would keep all this.
+        if ending and self.reviewer:
+            ending = self.reviewer.fall_back(self.state.draft, ending)
         if not ending and not self.blueprint.access.read_only and self.state.tally.every_change_was_refused:
             ending = Ending("denied", "The agent was refused each call that could have made its change.")
         return await self._finish(ending)
@@ -79,7 +82,9 @@ class Execution(Struct, kw_only=True):
         await self.recorder.flush()
         try:
             await seat.take()
-            self.equipment = Equipment(self.blueprint, self.services, self.state.dealings, self.recorder)
+            self.equipment = Equipment(
+                self.blueprint, self.services, self.state.dealings, self.recorder, self.node.id
+            )
             async with deadline:
                 while True:
                     model = (
@@ -173,7 +178,8 @@ class Execution(Struct, kw_only=True):
 
     async def _finish(self, ending: Ending | None) -> Report:
         self.state.inbox.closed = True
-        for child in (children := list(self.node.children.values())):
+        children = [child for child in self.node.children.values() if child.is_running]
+        for child in children:
             child.stop("parent_ended")
         for child in children:
             await child.ended()
@@ -183,12 +189,7 @@ class Execution(Struct, kw_only=True):
             await self.recorder.flush()
         except StorageError as error:
             ending = ending or _ending_for(error)
-        report, accepted = await self.clerk.receipt(ending), self.state.draft.accepted
-        try:
-            self.recorder.emit(Ended(report))
-        finally:
-            with suppress(StorageError):  # The report matters more than its last line in the journal.
-                await self.recorder.flush()
+        report, accepted = await self.clerk.sign(ending, self.recorder), self.state.draft.accepted
         return replace(report, output=accepted.output) if accepted else report
 
 

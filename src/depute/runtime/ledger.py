@@ -1,7 +1,7 @@
 """The ceilings of a run, each starting from what the journals say was spent beneath it."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 
 from depute.journal.summary import Summary
 from depute.loop.budget import Account, Ceiling, Spend
@@ -9,7 +9,8 @@ from depute.runtime.setup import Setup
 
 
 class Ledger:
-    def __init__(self, setup: Setup, summaries: Iterable[Summary], round_number: int) -> None:
+    def __init__(self, setup: Setup, summaries: Iterable[Summary], round_number: int, running: Sized) -> None:
+        self._running = running
         self.round = round_number
         self._setup = setup
         self._changed = asyncio.Event()
@@ -24,13 +25,16 @@ class Ledger:
         return Ceiling(None, self._setup.unpriced_tokens, self._spent(unpriced))
 
     def account(self, lineage: list[str], ceilings: Iterable[Ceiling]) -> Account:
-        return Account(lineage, [*ceilings, self._run], self._changed)
+        return Account(lineage, [*ceilings, self._run], self._changed, self._at_once)
+
+    def _at_once(self) -> int:
+        return min(len(self._running), self._setup.settings.limits.concurrency)
 
     def _spent(self, summaries: Iterable[Summary]) -> Spend:
         spent = Spend()
         for each in summaries:
             if each.round == self.round:
                 spent += Spend(each.known_usd, each.bill.usage.total_tokens + each.forfeited_tokens)
-                if each.reserved:  # Its reply was lost in a crash, and may have been billed in full.
-                    spent += Spend(each.reserved.cost_usd or 0, each.reserved.tokens)
+                if forfeit := each.forfeit:
+                    spent += Spend(forfeit.cost_usd or 0, forfeit.forfeited_tokens)
         return spent

@@ -1,7 +1,7 @@
 """An agent of a run: what it inherits from its ancestors, and how it is started or taken up again."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Self
 
@@ -10,14 +10,27 @@ from msgspec.structs import replace
 
 from depute.core.agent import Agent
 from depute.core.errors import ContextOverflowError, LimitError, ModelError, StorageError, UsageError
-from depute.core.events import Event, Notice, Recorder, Resumed, Started, StoredEvent
+from depute.core.events import (
+    Event,
+    Forked,
+    Notice,
+    Preamble,
+    Received,
+    Recorder,
+    Resumed,
+    Started,
+    StoredEvent,
+)
 from depute.core.model import Model
 from depute.core.receipt import Report
 from depute.core.text import well_formed
+from depute.delegation.mentions import mentions
 from depute.delegation.node import Node, StopCause, Wish
 from depute.journal.file import Journal, Scribe, read_journal
 from depute.journal.summary import Summary
 from depute.loop.budget import Account, Ceiling
+from depute.loop.outcome import Ending
+from depute.permissions.policy import on_agent
 from depute.providers.registry import Choice
 from depute.runtime import forks
 from depute.runtime.access import AgentAccess, Bounds, resolve_access
@@ -37,7 +50,7 @@ class Shared(Struct, kw_only=True):
     scribe: Scribe
     ledger: Ledger
     children_started: int
-    running: set["asyncio.Task[Report | None]"] = set()
+    running: set["asyncio.Task[None]"]
 
 
 class Member(Node):
@@ -72,19 +85,16 @@ class Member(Node):
         assert isinstance(self.order.agent, Agent)  # Settled once it has started.
         return self.order.agent
 
-    def _lineage(self) -> Iterator[Self]:
-        """Itself, then each ancestor."""
-        yield self
-        yield from self.parent._lineage() if self.parent else ()
-
     def _bounds(self) -> Bounds:
+        """Raises `UsageError` if an ancestor may no longer have this agent working for it."""
         if not (parent := self.parent):
             return Bounds()
-        setup = self._services.setup
-        if parent._access is None:  # It has not run in this process.
-            trusted = setup.trusts(parent.order.scope)
-            parent._access = resolve_access(parent._agent, setup, parent._bounds(), trusted=trusted)
-        return parent._access.bounds_for(self.summary.agent)
+        setup, name = self._services.setup, self.summary.agent
+        trusted = setup.trusts(parent.order.scope)
+        access = parent._access or resolve_access(parent._agent, setup, parent._bounds(), trusted=trusted)
+        if "Agent" not in access.built_in or on_agent(setup.rules, access.only, name).verdict == "deny":
+            raise UsageError(f"{parent.summary.agent} may no longer start {name}.")
+        return access.bounds_for(name)
 
     @cached_property
     def _ceiling(self) -> Ceiling | None:
@@ -96,34 +106,23 @@ class Member(Node):
         return self._shared.ledger.unpriced_ceiling(each.summary for each in self.subtree())
 
     def _open_account(self, model: Model) -> Account:
-        lineage = list(self._lineage())
+        lineage = list(self.lineage())
         ceilings = [each._ceiling for each in lineage if each._ceiling]
-        unpriced = [lineage[-1]._unpriced_ceiling] if model.info.price is None else []
+        unpriced = [self.top._unpriced_ceiling] if model.info.price is None else []
         return self._shared.ledger.account([each.id for each in lineage], [*ceilings, *unpriced])
 
     async def _work(self, stop: asyncio.Future[StopCause]) -> Report:
         is_stored = self.summary.task is not None
-        blueprint = await self._draw_up()
-        state = await asyncio.to_thread(lambda: State(self._history())) if is_stored else State(())
-        inheritance = None
-        if not is_stored and self.parent and self.order.role == "fork":
-            history = await asyncio.to_thread(self.parent._history)
-            inheritance = forks.inherit(history, to_last_reply=True)
-            self.mail[0].text = f"{forks.DIRECTIVE}\n\n{self.mail[0].text}"
-        elif not is_stored and self.ancestor:
-            inheritance, self.ancestor = forks.inherit(self.ancestor, to_last_reply=False), ()
-
-        path = self._services.run.journal(self.id)
-        recorder = AgentRecorder(
-            (self.id, self.parent.id if self.parent else None),
-            Journal(path, self._shared.scribe, goes_on=is_stored),
-            [state.apply, self.summary.apply],
-            [self._broadcast, self._services.publish],
-        )
+        try:
+            blueprint = await self._draw_up()
+        except UsageError as error:
+            if self.parent and is_stored and self.summary.is_unfinished:
+                return await self._abandon(str(error))
+            raise
+        inheritance = None if is_stored else await self._inheritance()
+        state, recorder = await self._open_journal()
         started = self._started(blueprint)
         if is_stored:
-            if forfeit := self.summary.forfeit:
-                recorder.emit(forfeit)
             recorder.emit(Resumed(started))
         elif inheritance:
             preamble, forked = inheritance
@@ -134,37 +133,85 @@ class Member(Node):
         for notice in blueprint.notices:
             recorder.emit(Notice(well_formed(notice)))
         self.listen(state.inbox, recorder)
-        return await Execution(
-            node=self,
-            blueprint=blueprint,
-            preamble=state.conversation.preamble if self.order.role == "fork" else blueprint.preamble,
-            state=state,
-            recorder=recorder,
-            services=self._services,
-            clerk=Clerk(self, blueprint, state, path),
-            open_account=self._open_account,
-            fall_back=partial(self._fall_back, blueprint, recorder),
-        ).run(stop)
+        try:
+            return await Execution(
+                node=self,
+                blueprint=blueprint,
+                preamble=state.conversation.preamble if self.order.role == "fork" else blueprint.preamble,
+                state=state,
+                recorder=recorder,
+                services=self._services,
+                clerk=Clerk(self, state, self._services, blueprint.report_tokens),
+                open_account=self._open_account,
+                fall_back=partial(self._fall_back, blueprint, recorder),
+            ).run(stop)
+        finally:
+            self._access = None
+
+    async def _open_journal(self) -> tuple[State, Recorder]:
+        is_stored = self.summary.task is not None
+        state = await asyncio.to_thread(lambda: State(self._history())) if is_stored else State(())
+        recorder = AgentRecorder(
+            (self.id, self.parent.id if self.parent else None),
+            Journal(self._services.run.journal(self.id), self._shared.scribe, goes_on=is_stored),
+            [state.apply, self.summary.apply],
+            [self._broadcast, self._services.publish],
+        )
+        if forfeit := self.summary.forfeit:
+            recorder.emit(forfeit)
+        return state, recorder
+
+    async def _inheritance(self) -> tuple[Preamble, Forked] | None:
+        if self.parent and self.order.role == "fork":
+            addition = self._services.setup.options.get("append_subagent_system_prompt")
+            self.mail[0].text = "\n\n".join(filter(None, [forks.DIRECTIVE, self.mail[0].text, addition]))
+            return forks.inherit(await asyncio.to_thread(self.parent._history), to_last_reply=True)
+        ancestor, self.ancestor = self.ancestor, ()
+        return forks.inherit(ancestor, to_last_reply=False) if ancestor else None
+
+    async def _abandon(self, why: str) -> Report:
+        """Gives a receipt to a child that cannot be taken up, so that its run can finish."""
+        for child in self.children.values():
+            if child.summary.is_unfinished and not child.is_running:
+                await child._abandon(why)
+                child.reports = child.summary.reports[:]
+        state, recorder = await self._open_journal()
+        return await Clerk(self, state, self._services, None).sign(Ending("not_resumed", why), recorder)
+
+    def find_functions(self) -> None:
+        """Gives a stored agent its Python tools again. Raises `UsageError`."""
+        commission = self.summary.commission
+        is_stored = isinstance(self.order.agent, Agent) and not any(map(callable, self._agent.tools or ()))
+        if (
+            commission
+            and commission.functions
+            and is_stored
+            and commission.definition["name"] == self._agent.name
+        ):
+            self.order = self.order.with_functions(commission.functions, self._services.setup.roster.active)
 
     async def _draw_up(self) -> Blueprint:
-        order, commission, setup = self.order, self.summary.commission, self._services.setup
-        if commission and commission.functions and not any(map(callable, self._agent.tools or ())):
-            order = order.with_functions(commission.functions, setup.roster.active)
+        self.find_functions()
         parents = self.parent.order.model if self.parent else None
         station = Station(
             agent_id=self.id,
-            top_id=list(self._lineage())[-1].id,
+            top_id=self.top.id,
             bounds=self._bounds(),
             parent_model=None if isinstance(parents, str) else parents,
             task=self.mail[0].text if self.mail else "",
         )
-        blueprint = await draw_up(order, station, self._services)
+        blueprint = await draw_up(self.order, station, self._services)
         if blueprint.refusal:
             raise UsageError(blueprint.refusal)
         for message in self.mail:
             blueprint.check_mentions(message.mentioned)
         self.order, self._access = blueprint.order, blueprint.access
         return blueprint
+
+    def message(self, text: str) -> Received:
+        """From the user. To the main agent it can mention agents, and a wrong name raises `UsageError`."""
+        names = mentions(text) if self.order.role == "main" else ()
+        return Received(text, mentioned=tuple(self._services.setup.roster.find(name).name for name in names))
 
     def _history(self) -> list[StoredEvent]:
         path = self._services.run.journal(self.id)

@@ -1,8 +1,10 @@
 """Beginning a run, or taking hold of a stored one with the options that it had."""
 
+import os
 from typing import Any, cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from depute.core.errors import UsageError
 from depute.core.events import StoredEvent
@@ -30,7 +32,7 @@ class Opening(Struct, frozen=True, kw_only=True):
 def open_run(options: Options) -> Opening:
     """Blocks. Raises `UsageError`."""
     runs, wanted = Runs(find_places(options.get("cwd")).state), options.get("resume")
-    if not wanted:
+    if wanted is None:
         if options.get("fork_session"):
             raise UsageError("--fork-session needs --continue or --resume.")
         setup = load_setup(options)
@@ -46,7 +48,7 @@ def open_run(options: Options) -> Opening:
     try:
         stored, summaries = _stored_manifest(run), run.summaries()
         goes_on = was_interrupted(summaries)
-        setup = load_setup(_merged(stored, options, goes_on=goes_on))
+        setup = _set_up_again(stored, options, goes_on=goes_on)
     except BaseException:
         run.release()
         raise
@@ -60,7 +62,7 @@ def open_run(options: Options) -> Opening:
 
 
 def _fork(source: Run, runs: Runs, options: Options) -> Opening:
-    setup = load_setup(_merged(_stored_manifest(source), options, goes_on=False))
+    setup = _set_up_again(_stored_manifest(source), options, goes_on=False)
     ancestor = list(read_journal(source.journal(principal(source.summaries(), source.id).id)))
     run = runs.new(options.get("session_id"))
     return Opening(setup=setup, run=run, manifest=_manifest(setup), ancestor=ancestor)
@@ -83,12 +85,23 @@ def _stored_manifest(run: Run) -> Manifest:
     )
 
 
-def _merged(stored: Manifest, given: Options, *, goes_on: bool) -> Options:
-    kept = dict(stored.options)
+def _set_up_again(stored: Manifest, given: Options, *, goes_on: bool) -> Setup:
+    options: dict[str, Any] = dict(stored.options)
     # Leave to do anything was given for one job, not for whatever is asked next.
-    if kept.get("permission_mode") == "bypassPermissions" and not goes_on:
-        del kept["permission_mode"]
-    return cast("Options", kept | {name: value for name, value in given.items() if value is not None})
+    if options.get("permission_mode") == "bypassPermissions" and not goes_on:
+        del options["permission_mode"]
+    here, there = find_places(given.get("cwd")).cwd, options["cwd"]
+    if given.get("cwd") and str(here) != there:
+        options.pop("trust", None)  # That was given for the other folder.
+    elif not os.path.isdir(there):
+        raise UsageError(f"This run worked in {there}, which is gone. --here goes on in the current folder.")
+    options |= {name: value for name, value in given.items() if value is not None}
+    for name in given.keys() & {"agents", "settings"}:
+        if isinstance(options.get(name), str | os.PathLike) and os.path.exists(here / options[name]):
+            options[name] = str(here / options[name])
+    setup = load_setup(cast("Options", options))
+    moved = [] if setup.places.cwd == here else [f"This run works in {there}. --here would move it."]
+    return replace(setup, notices=(*moved, *setup.notices))
 
 
 def _manifest(setup: Setup, *, has_main_agent: bool = False) -> Manifest:

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from depute.core.errors import StorageError
+from depute.core.events import Ended, Recorder
 from depute.core.receipt import Bill, Cause, Citation, Report, Status
 from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle, estimate_tokens, well_formed
 from depute.delegation.node import Node
@@ -13,8 +14,8 @@ from depute.journal.texts import keep
 from depute.loop.outcome import Draft, Ending
 from depute.reports.citations import check_citations
 from depute.reports.tally import REPORT_PREFIX
-from depute.runtime.blueprint import Blueprint
 from depute.runtime.recorder import State
+from depute.runtime.services import Services
 
 STOPPINGS: dict[Cause, str] = {
     "stopped": "The agent was stopped.",
@@ -27,28 +28,39 @@ _FATAL_CAUSES: tuple[Cause, ...] = ("refusal", "schema")
 
 
 class Clerk:
-    def __init__(self, node: Node, blueprint: Blueprint, state: State, journal: Path) -> None:
+    def __init__(self, node: Node, state: State, services: Services, report_tokens: int | None) -> None:
         self._node = node
-        self._blueprint = blueprint
         self._state = state
-        self._journal = journal
+        self._services = services
+        self._report_tokens = report_tokens
         self._began = time.monotonic()
         self._checked: tuple[str, int, tuple[Citation, ...]] | None = None
 
+    async def sign(self, ending: Ending | None, recorder: Recorder) -> Report:
+        """Ends the agent's journal with its receipt. For a child, raises `StorageError` if that fails."""
+        report = await self._receipt(ending)
+        try:
+            recorder.emit(Ended(report))
+        finally:
+            # A parent must not hear a report that a resumed child would give again. A user can have it.
+            with nullcontext() if self._node.parent else suppress(StorageError):
+                await recorder.flush()
+        return report
+
     async def keep_report(self, text: str) -> Path:
-        return await keep(self._blueprint.policy.terms.handover, text, REPORT_PREFIX)
+        return await keep(self._services.run.shared(self._node.top.id), text, REPORT_PREFIX)
 
     async def doubts(self, text: str) -> list[str]:
         return [each.ref for each in await self._citations(text) if each.verdict == "unverified"]
 
     async def _citations(self, text: str) -> tuple[Citation, ...]:
-        tally, cwd = self._state.tally, self._blueprint.policy.terms.places.cwd
+        tally, cwd = self._state.tally, self._services.setup.places.cwd
         if not self._checked or self._checked[:2] != (text, len(tally.sights)):
             found = await asyncio.to_thread(check_citations, text, tally.sights[:], set(tally.written), cwd)
             self._checked = text, len(tally.sights), found
         return self._checked[2]
 
-    async def receipt(self, ending: Ending | None) -> Report:
+    async def _receipt(self, ending: Ending | None) -> Report:
         node, tally, draft = self._node, self._state.tally, self._state.draft
         text, whole = await self._text_within_limit()
         # The parent may read the whole, so that is checked too.
@@ -76,7 +88,7 @@ class Clerk:
             changed_files=tuple(sorted(tally.changed)),
             discarded_files=tuple(sorted(tally.discarded)),
             denials=tuple(tally.denials),
-            journal=well_formed(str(self._journal)),
+            journal=well_formed(str(self._services.run.journal(node.id))),
             report_file=whole,
             tool_calls=tally.calls,
             duration_api_ms=tally.api_ms,
@@ -86,7 +98,7 @@ class Clerk:
 
     async def _text_within_limit(self) -> tuple[str, str | None]:
         """The text, and the file that has the whole if the text does not."""
-        draft, tokens = self._state.draft, self._blueprint.report_tokens
+        draft, tokens = self._state.draft, self._report_tokens
         too_long = tokens and estimate_tokens(draft.text) > tokens and not draft.accepted
         if not tokens or not (too_long or draft.unshortened):
             return draft.text, None

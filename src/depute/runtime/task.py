@@ -5,16 +5,16 @@ from collections.abc import AsyncIterator, Generator
 from typing import Any
 
 from depute.core.errors import UsageError
-from depute.core.events import Event, Received
+from depute.core.events import Event
 from depute.core.receipt import Report
 from depute.core.text import well_formed
 from depute.runtime.member import Member
 
 
-def as_message(text: str, what: str = "message") -> Received:
+def checked(text: str, what: str = "message") -> str:
     if not isinstance(text, str) or not text.strip():
         raise UsageError(f"The {what} is empty. Say what the agent should do.")
-    return Received(well_formed(text))
+    return well_formed(text)
 
 
 class Task:
@@ -23,7 +23,7 @@ class Task:
     def __init__(self, member: Member) -> None:
         self.id = member.id
         self._member = member
-        self._running = member.task
+        self._running = member.stretch.outcome if member.stretch else None
 
     def events(self) -> AsyncIterator[Event]:
         """The agent's own events from this call on. Called straight after `start`, that is all of them."""
@@ -47,7 +47,7 @@ class Task:
         """Gives the agent a message, which it reads before its next turn."""
         if not self._member.is_listening:
             raise UsageError(f"Agent {self.id} has ended, so it cannot read a message. Use `runtime.send`.")
-        self._member.post(as_message(text))
+        self._member.post(self._member.message(checked(text)))
 
     def stop(self) -> None:
         """Ends the agent and all that it started. Awaiting it then gives a `cancelled` report."""

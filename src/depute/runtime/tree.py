@@ -30,10 +30,12 @@ class Tree:
         self.tops: dict[str, Member] = {}
         self._opening = opening
         self._manifest_is_saved = False
+        running: set[asyncio.Task[None]] = set()
         self._shared = Shared(
+            running=running,
             services=self.services,
             scribe=Scribe(self._prepare_folder),
-            ledger=Ledger(opening.setup, opening.summaries, opening.round),
+            ledger=Ledger(opening.setup, opening.summaries, opening.round, running),
             children_started=sum(
                 bool(each.parent) and each.round == opening.round for each in opening.summaries
             ),
@@ -86,10 +88,12 @@ class Tree:
 
     def resume(self) -> None:
         """A parent takes up its own children, once it has set aside the money to hear from them."""
-        for member in self.members():
-            summary, parent = member.summary, member.parent
-            is_orphan = parent and summary.receipt is None and not parent.summary.is_unfinished
-            if summary.task is not None and (is_orphan or (summary.is_unfinished and not parent)):
+        unfinished = [each for each in self.members() if each.summary.task and each.summary.is_unfinished]
+        for member in unfinished:
+            member.find_functions()
+        for member in unfinished:
+            parent = member.parent
+            if not parent or (member.summary.receipt is None and not parent.summary.is_unfinished):
                 member.launch()
 
     def receipts(self) -> list[Report]:
@@ -135,5 +139,9 @@ class Tree:
             self.find(letter.agent_id).stop("stopped")
         else:
             member = self.find(letter.agent_id)
-            member.post(Received(letter.message, key))
+            try:
+                message = member.message(letter.message)
+            except UsageError:  # Its sender has gone, so the agent must make of the name what it can.
+                message = Received(letter.message)
+            member.post(replace(message, key=key))
             await member.stored()
