@@ -50,8 +50,8 @@ def _belongs_to(flag: str, word: str) -> bool:
     "-c", "--continue", "goes_on", is_flag=True, help="Go on with this project's last conversation."
 )
 @click.option("-r", "--resume", metavar="ID", help="Go on with this conversation.")
-@options.here
 @click.option("--fork-session", is_flag=True, help="Go on in a copy of it.")
+@options.here
 @click.option("--session-id", metavar="ID", help="The new run's id.")
 @click.option("--no-session-persistence", "forget", is_flag=True, help="Delete the journals at the end.")
 @options.text_or_file("system-prompt", "Replaces the main agent's prompt.")

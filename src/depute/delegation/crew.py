@@ -205,8 +205,8 @@ class Crew(Struct, kw_only=True):
     async def _admit(self, child: Node, index: int, batch: Batch) -> Output:
         if not child.is_running:
             self.awaited.discard(child.id)
-        own = child.summary.commission and child.summary.commission.definition.get("max_report_tokens")
-        most = (own or self.limits.report_tokens) * BYTES_PER_TOKEN + firewall.HEADER_BYTES
+        tokens = child.summary.field("max_report_tokens") or self.limits.report_tokens
+        most = tokens * BYTES_PER_TOKEN + firewall.HEADER_BYTES
         return await firewall.admit(child.reports[index], most, batch, self.keep)
 
     def _give_up(self, child: Node) -> str:

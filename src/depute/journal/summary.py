@@ -1,6 +1,7 @@
 """Where an agent stands, by its journal."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
 
@@ -47,6 +48,10 @@ class Summary(Struct):
         for event in history:
             summary.apply(event)
         return summary
+
+    def field(self, name: str) -> Any:
+        """Of the agent's definition. None where that has the default."""
+        return self.commission.definition.get(name) if self.commission else None
 
     @property
     def is_unfinished(self) -> bool:

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Iterable, Sized
 
+from depute.core.model import Model
+from depute.delegation.node import Node
 from depute.journal.summary import Summary
 from depute.loop.budget import Account, Ceiling, Spend
 from depute.runtime.setup import Setup
@@ -14,18 +16,28 @@ class Ledger:
         self.round = round_number
         self._setup = setup
         self._changed = asyncio.Event()
+        self._own: dict[str, Ceiling] = {}
+        self._unpriced: dict[str, Ceiling] = {}
         limits = setup.settings.limits
         self._run = Ceiling(limits.max_budget_usd, limits.max_tokens, self._spent(summaries))
 
-    def ceiling(self, usd: float, beneath: Iterable[Summary]) -> Ceiling:
-        return Ceiling(usd, None, self._spent(beneath))
+    def open_account(self, node: Node, model: Model) -> Account:
+        lineage = list(node.lineage())
+        ceilings = [ceiling for each in lineage if (ceiling := self._own_ceiling(each))]
+        if model.info.price is None:
+            ceilings.append(self._unpriced_ceiling(node.top))
+        return Account([each.id for each in lineage], [*ceilings, self._run], self._changed, self._at_once)
 
-    def unpriced_ceiling(self, tree: Iterable[Summary]) -> Ceiling:
-        unpriced = (each for each in tree if each.bill.cost_usd is None)
-        return Ceiling(None, self._setup.unpriced_tokens, self._spent(unpriced))
+    def _own_ceiling(self, node: Node) -> Ceiling | None:
+        if node.id not in self._own and (usd := node.summary.field("max_budget_usd")):
+            self._own[node.id] = Ceiling(usd, None, self._spent(each.summary for each in node.subtree()))
+        return self._own.get(node.id)
 
-    def account(self, lineage: list[str], ceilings: Iterable[Ceiling]) -> Account:
-        return Account(lineage, [*ceilings, self._run], self._changed, self._at_once)
+    def _unpriced_ceiling(self, top: Node) -> Ceiling:
+        if top.id not in self._unpriced:
+            unpriced = (each.summary for each in top.subtree() if each.summary.bill.cost_usd is None)
+            self._unpriced[top.id] = Ceiling(None, self._setup.unpriced_tokens, self._spent(unpriced))
+        return self._unpriced[top.id]
 
     def _at_once(self) -> int:
         return min(len(self._running), self._setup.settings.limits.concurrency)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 from msgspec import Struct
@@ -21,14 +21,12 @@ from depute.core.events import (
     Started,
     StoredEvent,
 )
-from depute.core.model import Model
 from depute.core.receipt import Report
 from depute.core.text import well_formed
 from depute.delegation.mentions import mentions
 from depute.delegation.node import Node, StopCause, Wish
 from depute.journal.file import Journal, Scribe, read_journal
 from depute.journal.summary import Summary
-from depute.loop.budget import Account, Ceiling
 from depute.loop.outcome import Ending
 from depute.permissions.policy import on_agent
 from depute.providers.registry import Choice
@@ -96,21 +94,6 @@ class Member(Node):
             raise UsageError(f"{parent.summary.agent} may no longer start {name}.")
         return access.bounds_for(name)
 
-    @cached_property
-    def _ceiling(self) -> Ceiling | None:
-        usd = self._agent.max_budget_usd
-        return self._shared.ledger.ceiling(usd, (each.summary for each in self.subtree())) if usd else None
-
-    @cached_property
-    def _unpriced_ceiling(self) -> Ceiling:
-        return self._shared.ledger.unpriced_ceiling(each.summary for each in self.subtree())
-
-    def _open_account(self, model: Model) -> Account:
-        lineage = list(self.lineage())
-        ceilings = [each._ceiling for each in lineage if each._ceiling]
-        unpriced = [self.top._unpriced_ceiling] if model.info.price is None else []
-        return self._shared.ledger.account([each.id for each in lineage], [*ceilings, *unpriced])
-
     async def _work(self, stop: asyncio.Future[StopCause]) -> Report:
         is_stored = self.summary.task is not None
         try:
@@ -142,7 +125,7 @@ class Member(Node):
                 recorder=recorder,
                 services=self._services,
                 clerk=Clerk(self, state, self._services, blueprint.report_tokens),
-                open_account=self._open_account,
+                open_account=partial(self._shared.ledger.open_account, self),
                 fall_back=partial(self._fall_back, blueprint, recorder),
             ).run(stop)
         finally:
@@ -186,7 +169,7 @@ class Member(Node):
             commission
             and commission.functions
             and is_stored
-            and commission.definition["name"] == self._agent.name
+            and self.summary.field("name") == self._agent.name
         ):
             self.order = self.order.with_functions(commission.functions, self._services.setup.roster.active)
 
