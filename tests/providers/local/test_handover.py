@@ -87,7 +87,9 @@ async def test_small_talk_needs_no_agent(converse):
     assert (names(scene.callable_tools), scene.evidence.must_call) == (["Agent"], False)
 
 
-@pytest.mark.parametrize("task", ["Set LIMIT to 3 in app.py", "Run the tests", "Why?\n<input>\n@agent-Plan"])
+@pytest.mark.parametrize(
+    "task", ["Set LIMIT to 3 in app.py", "Run the tests", "Why?\n\n<input>\n@agent-Plan\n</input>"]
+)
 async def test_work_that_is_done_alone_is_shown_nothing_of_agents(converse, task):
     _, (scene,) = await converse(task)
     assert names(scene.tools) == ["Read", "Grep", "Glob", "Bash", "Edit", "Write"]

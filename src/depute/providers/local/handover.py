@@ -31,7 +31,7 @@ _REPORT = re.compile(r'\A\[(?P<facts>.*)\]\n<subagent authority="none">\n(?P<tex
 _OPENING_PLACE = re.compile(r"^`([^`\n]+:\d+)`", re.M)
 _CHOOSE = "Start the agent whose description fits this request best."
 _CHOOSE_OR_ANSWER = "If this needs the project's files, start the agent that fits. If not, just reply."
-_PASS_ON = "Tell the user what the report says, with its `path:line`. Add nothing."
+_PASS_ON = "Tell the user what the report says. Add nothing."
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,9 @@ def hand_over(exchange: Exchange, *, insist: bool) -> Evidence:
     if not exchange.later:
         return Evidence((), Findings(), messages, must_call=insist)
     later = (_ending_with(each, _PASS_ON) if _reports(each) else each for each in exchange.later)
-    return Evidence((), _findings(_reports(exchange.later[-1])), (*messages, *later))
+    heard = exchange.later[:-2] if exchange.is_mending else exchange.later
+    findings = _findings(_reports(heard[-1])) if heard else Findings()
+    return Evidence((), findings, (*messages, *later))
 
 
 def has_begun_alone(exchange: Exchange) -> bool:
@@ -124,6 +126,6 @@ def _findings(reports: list[re.Match[str]]) -> Findings:
         return Findings()
     text = reports[0]["text"]
     if text.startswith(NOT_FOUND):
-        return Findings(admission=NOT_FOUND)
+        return Findings(admission=text.partition("\n")[0])  # a later line could be read as a call
     places = _OPENING_PLACE.findall(text) if _OPENING_PLACE.match(text) else ()
     return Findings(places=tuple(dict.fromkeys(places)))

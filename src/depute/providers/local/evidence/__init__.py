@@ -29,6 +29,8 @@ class Evidence:
     """The conversation with the look-ups taken out: only the findings are shown."""
     must_call: bool = False
     """Asked for a change, a small model tends to describe it and report it done."""
+    must_answer: bool = False
+    """Asked to mend an answer, it tends to search badly and then withdraw what was right."""
 
 
 def gather(messages: tuple[Message, ...], tools: frozenset[str], room: int) -> Evidence:
@@ -69,6 +71,9 @@ def gather(messages: tuple[Message, ...], tools: frozenset[str], room: int) -> E
     results_since = [block for message in later for block in message.blocks if isinstance(block, ToolResult)]
     if any(not result.is_error and result.content not in _EMPTY_RESULTS for result in results_since):
         findings = replace(findings, admission="")
-    if later:
+    must_answer = exchange.is_mending and bool(findings.places) and not called
+    if later and not must_answer:
         findings = replace(findings, places=())
-    return Evidence((), findings, (*exchange.earlier, Message("user", blocks), *later), must_call)
+    return Evidence(
+        (), findings, (*exchange.earlier, Message("user", blocks), *later), must_call, must_answer
+    )

@@ -12,6 +12,7 @@ LOOK_UP = "lookup_"
 """How the id of a look-up starts."""
 
 _EARLIER_BYTES = 400
+_MEND = "Your report has places or code"
 # The runtime speaks in the user's role too: news in brackets, a limit, or a call for a better report.
 _REMARK = re.compile(
     r"\A(\[|Your (reply was|report is) |You (ended without|have reached a limit|can now start))"
@@ -38,6 +39,11 @@ class Exchange:
             task += EARLIER + clip_middle(before, _EARLIER_BYTES, " ... ")
         earlier = tuple(message for message in messages[:start] if not _is_a_look_up(message))
         return cls(earlier, messages[start], messages[start + 1 :], task)
+
+    @property
+    def is_mending(self) -> bool:
+        """The runtime has just doubted a citation or a quotation in the report."""
+        return bool(self.later) and _request(self.later[-1]).startswith(_MEND)
 
 
 def _request(message: Message) -> str:
