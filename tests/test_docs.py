@@ -12,6 +12,7 @@ import msgspec
 import pytest
 
 from depute.cli import cli
+from depute.cli.prompt import prompt
 from depute.core.settings import Limits, Settings
 from tests.support.agents import write
 from tests.support.servers import ModelServer
@@ -52,7 +53,8 @@ def test_commands(run, project, page, text):
     for line in (line for line in text.splitlines() if "depute " in line):
         if CHOOSES_A_MODEL.search(line):
             name, *arguments = shlex.split(line.partition("depute ")[2], comments=True)
-            assert cli.commands[name].make_context(name, arguments).params
+            command = prompt if name == "-p" else cli.commands[name]
+            assert command.make_context(name, arguments).params
         else:
             done = run("bash", "-c", line)
             assert done.returncode == 0, (line, done.stderr)

@@ -47,6 +47,7 @@ class ScriptedModel:
         return [block for message in messages for block in message.blocks if isinstance(block, ToolResult)]
 
     async def complete(self, request: Request, watcher: Watcher) -> Reply:
+        await watcher.sending()
         self.requests.append(request)
         reply = self._as_reply(await self._next_turn(request))
         watcher.began()

@@ -250,6 +250,7 @@ def test_the_first_sibling_warms_the_cache(project):
     assert sum(each["usage"]["cache_creation_input_tokens"] for each in result["agents"][1:]) == 5000
 
 
+@pytest.mark.slow
 def test_a_thousand_children_finish_under_the_default_limit_on_open_files(project):
     write_agent(project, "worker", "tools: Read, Grep")
     looks = Say(calls=[READ, Call("Grep", {"pattern": "LIMIT"})])
@@ -289,3 +290,10 @@ def test_a_closed_pipe_stops_the_run():
         )
     (run,) = json.loads(depute("tasks", "list", "--json").stdout)
     assert (done.returncode, run["status"]) == (141, "cancelled")
+
+
+def test_after_a_cut_stream_a_smaller_request_is_sent_if_only_that_is_affordable():
+    replies = iter([Say("word " * 40, fault="cut"), "Done."])
+    done, server = ask(lambda _: next(replies), "-p", "main", "--max-budget-usd", "0.3")
+    first, second = (request.body["max_tokens"] for request in server.requests)
+    assert (done.returncode, second < first) == (0, True)

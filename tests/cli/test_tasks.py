@@ -13,7 +13,7 @@ import pytest
 
 import depute as library
 from tests.support.cli import depute
-from tests.support.servers import Call, ModelServer, Say
+from tests.support.servers import Call, Fail, ModelServer, Say
 from tests.support.trees import hand_on_wire as hand
 from tests.support.trees import on_wire
 
@@ -147,3 +147,13 @@ def test_one_damaged_journal_hides_nothing_else(live):
         )
     assert "Stopped" in live("tasks", "stop", live.id).stderr
     assert "not a journal entry" in live("resume", live.id).stderr
+
+
+def test_a_request_that_was_refused_is_not_charged_after_a_kill():
+    with ModelServer([Fail(429, headers={"retry-after": "200"}), "Done."]) as server:
+        started = depute("-p", "main", "--bg", "--output-format", "json", environ=server.environ())
+        run = json.loads(started.stdout)
+        wait_for(lambda: "429" in depute("tasks", "logs", run["id"]).stdout)
+        os.kill(run["pid"], signal.SIGKILL)
+        done = depute("resume", run["id"], "--output-format", "json", environ=server.environ())
+    assert json.loads(done.stdout)["total_cost_usd"] < 0.01

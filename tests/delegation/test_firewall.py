@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import depute
 from depute.core.text import estimate_tokens
 from depute.delegation.firewall import quote
 from depute.testing import ModelError, ScriptedModel, call
 from tests.support.agents import run_script, write_agent
-from tests.support.trees import Cast, hand, heard, run_tree, task_of
+from tests.support.trees import Cast, hand, heard, run_tree, task_of, until
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -144,3 +145,38 @@ def test_a_report_that_brings_on_a_compaction_is_still_heard():
     (main, *children), _ = run_tree(ScriptedModel(script, window=12_000))
     assert f"{children[-1].id}: completed" in main.text
     assert "VERDICT" in main.text
+
+
+def test_more_reports_than_a_small_window_can_name_come_as_a_digest():
+    launches = iter(range(15))
+
+    async def script(request):
+        if not request.tools:
+            return "Notes."
+        if task_of(request) == "sub":
+            await until(lambda: waiting)
+            return "Hi."
+        if next(launches, None) is not None:
+            return [hand("sub", run_in_background=True)] * 10
+        waiting.append(True)
+        return heard(request)
+
+    waiting = []
+    (main, *children), _ = run_tree(ScriptedModel(script, window=8000), concurrency=200)
+    assert (main.status, "150 subagents have ended: 150 completed." in main.text) == ("completed", True)
+    whole = Path(path_in(main.text)).read_text()
+    assert all(f"{child.id}: completed" in whole for child in children)
+
+
+def test_childrens_notes_do_not_overflow_a_small_window(project):
+    def script(request):
+        if not request.tools:
+            return "Notes."
+        if task_of(request) == "sub":
+            return "Hi." if request.messages[1:] else call("SendMessage", to="main", message="note " * 380)
+        return "Done." if len(model.requests) > 1 else [hand("sub", "chatty")] * 12
+
+    write_agent(project, "chatty", "tools: SendMessage")
+    (main, *_), _ = run_tree(model := ScriptedModel(script, window=8000))
+    told = [each for each in depute.read_journal(main.journal) if isinstance(each, depute.events.Prompted)]
+    assert (main.status, sum("and says:" in each.text for each in told)) == ("completed", 12)

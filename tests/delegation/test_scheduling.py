@@ -2,6 +2,7 @@ import asyncio
 import os
 import random
 import subprocess
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 import depute
 from depute.core.messages import Text
 from depute.core.model import Usage
+from depute.delegation.clock import Clock
 from depute.testing import ModelError, Price, Reply, ScriptedModel, call
 from tests.loop.test_budgets import PRICE, size_of
 from tests.support.agents import write, write_agent
@@ -196,3 +198,22 @@ def test_random_trees_keep_the_budget_end_and_leave_nothing(
     assert {each.id for each in reports} == {each.agent_id for each in seen}
     assert all("Bug." in each.error for each in reports if each.cause == "internal_error")
     assert model.marker not in subprocess.run(["ps", "-eo", "args"], capture_output=True, text=True).stdout
+
+
+def test_a_child_that_hangs_is_ended_in_time_for_its_parent_to_answer():
+    parts = {"main": [[hand("hangs"), hand("sub")], heard], "hangs": [forever], "sub": ["Found it."]}
+    (main, hung, _), _ = run_tree(parts, timeout=4)
+    assert (main.status, "Found it." in main.text, hung.cause) == ("completed", True, "timeout")
+
+
+async def test_a_childs_time_stands_still_while_it_queues():
+    clock = Clock(0.2, Clock(None, None))
+    passed_the_queue = False
+    with suppress(TimeoutError):
+        async with clock.enforced():
+            clock.start()
+            with clock.queueing():
+                await asyncio.sleep(0.4)
+            passed_the_queue = True
+            await forever(None)
+    assert (passed_the_queue, clock.has_run_out, clock.was_cut_short) == (True, True, False)

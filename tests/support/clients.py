@@ -20,6 +20,9 @@ class Watch:
         self.deltas = []
         self.retries = []
 
+    async def sending(self):
+        pass
+
     def began(self):
         self.accepted += 1
 

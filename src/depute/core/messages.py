@@ -13,6 +13,8 @@ class Text(_Block, frozen=True, tag="text"):
     text: str
     extra: dict[str, Any] | None = None
     """Fields that the provider wants back with this block."""
+    remark: str | None = None
+    """Set where the runtime speaks in the user's role: what about, or else "news"."""
 
 
 class ToolCall(_Block, frozen=True, tag="tool_call"):

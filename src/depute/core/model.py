@@ -119,6 +119,9 @@ class Reply(Struct, frozen=True, omit_defaults=True):
 class Watcher(Protocol):
     """Follows one request while it is under way."""
 
+    async def sending(self) -> None:
+        """Must be awaited just before each attempt leaves, so that a crash knows that it may be billed."""
+
     def began(self) -> None:
         """The server accepted this attempt and will bill it, whether or not the reply arrives whole."""
 

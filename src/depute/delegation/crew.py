@@ -20,7 +20,7 @@ from depute.delegation.jobs import Jobs
 from depute.delegation.node import Node, Wish
 
 MAX_UPWARD_CHARS = 2000
-MAX_UPWARD_MESSAGES = 16
+MAX_UPWARD_MESSAGES = 64
 # A turn for each report would cost more than a short wait for the next, so an idle parent lingers.
 LINGER_SECONDS_A_CHILD = 1
 MAX_LINGER_SECONDS = 30
@@ -130,9 +130,12 @@ class Crew(Struct, kw_only=True):
         news = [Prompted(job.text, about="job") for job in self.dealings.ended_jobs]
         due = [(child, index) for child in self.node.children.values() for index in self._unheard(child)]
         batch = Batch(room, len(due))
-        for child, index in due:
-            output = await self._admit(child, index, batch)
-            news.append(Prompted(output.text, effects=output.effects))
+        if len(due) > 1 and batch.share < firewall.LEAST_BYTES:
+            self.awaited -= {child.id for child, _ in due if not child.is_running}
+            outputs = [await firewall.digest([child.reports[index] for child, index in due], self.keep)]
+        else:
+            outputs = [await self._admit(child, index, batch) for child, index in due]
+        news += [Prompted(output.text, effects=output.effects) for output in outputs]
         for child in [
             each for each in self.node.children.values() if each.failure and each.id in self.awaited
         ]:
@@ -152,8 +155,13 @@ class Crew(Struct, kw_only=True):
             linger = None if for_all else min(self._at_work() * LINGER_SECONDS_A_CHILD, MAX_LINGER_SECONDS)
             with suppress(TimeoutError):
                 async with asyncio.timeout(linger):
-                    await self._until(lambda: not self._at_work() or bool(self.node.unread and not for_all))
+                    await self._until(lambda: not self._at_work() or (not for_all and self._is_wanted()))
         return True
+
+    def _is_wanted(self) -> bool:
+        """A child's note can wait like a report. The caller's message cannot."""
+        unread = self.node.unread
+        return len(unread) >= MAX_UPWARD_MESSAGES // 2 or any(message.from_caller for message in unread)
 
     async def _until(self, is_so: Callable[[], bool]) -> None:
         while not is_so():

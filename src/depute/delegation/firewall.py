@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -41,7 +42,7 @@ def _defuse(text: str) -> str:
 
 async def admit(report: Report, most: int, batch: Batch, keep: Callable[[str], Awaitable[Path]]) -> Output:
     """The report in at most `most` bytes and its share of `batch`, or failing that a line that names it."""
-    header = f"[{report.agent} {report.id}: {_outcome(report)}. {' '.join(_facts(report))}]"
+    header = _header(report)
     text = f"{header}\n{quote(report.text)}" if report.text else header
     limit = min(most, batch.share - _SEPARATOR_BYTES)
     if byte_size(text) > limit:
@@ -51,13 +52,28 @@ async def admit(report: Report, most: int, batch: Batch, keep: Callable[[str], A
                 whole = str(await keep(f"{header}\n{report.text}"))
         text = _cut(report, header, Path(whole), limit, batch)
     batch.spend(byte_size(text) + _SEPARATOR_BYTES)
-    effects = Effects(
-        changed=report.changed_files,
-        discarded=report.discarded_files,
-        reports=(report.id,),
-        doubted=tuple(_unverified(report)),
+    return Output(text, is_error=report.status == "failed", effects=_effects([report]))
+
+
+async def digest(reports: Sequence[Report], keep: Callable[[str], Awaitable[Path]]) -> Output:
+    """For more reports than there is room to name. Raises `StorageError`."""
+    path = await keep("\n\n".join(f"{_header(each)}\n{quote(each.text)}" for each in reports))
+    counts = ", ".join(f"{count:,} {how}" for how, count in Counter(map(_outcome, reports)).items())
+    text = f"[{len(reports):,} subagents have ended: {counts}. Their reports are in {path}.]"
+    return Output(text, effects=_effects(reports))
+
+
+def _effects(reports: Sequence[Report]) -> Effects:
+    return Effects(
+        changed=tuple(name for each in reports for name in each.changed_files),
+        discarded=tuple(name for each in reports for name in each.discarded_files),
+        reports=tuple(each.id for each in reports),
+        doubted=tuple(ref for each in reports for ref in _unverified(each)),
     )
-    return Output(text, is_error=report.status == "failed", effects=effects)
+
+
+def _header(report: Report) -> str:
+    return f"[{report.agent} {report.id}: {_outcome(report)}. {' '.join(_facts(report))}]"
 
 
 def _cut(report: Report, header: str, whole: Path, limit: int, batch: Batch) -> str:

@@ -12,6 +12,7 @@ from depute.core.events import Errand, Received, Recorder
 from depute.core.model import Effort
 from depute.core.receipt import Report
 from depute.definitions.definition import Definition
+from depute.delegation.clock import Clock
 from depute.journal.summary import Summary
 from depute.loop.outcome import Inbox
 
@@ -52,6 +53,8 @@ class Node(ABC):
         """Why a child could not be started, or taken up again."""
         self.stretch: Stretch | None = None
         """The one that will read its latest message."""
+        self.clock: Clock | None = None
+        """Set while it works."""
         self.stirred = asyncio.Event()
         """Set when it gets a message, or a child of its ends."""
         self.mail: list[Received] = []

@@ -4,11 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from depute.delegation.clock import Clock
+
 
 class Seat:
     """A parent gives its place up while it waits, so no depth of nesting can fill the queue with waiters."""
 
-    def __init__(self, places: asyncio.Semaphore) -> None:
+    def __init__(self, places: asyncio.Semaphore, clock: Clock) -> None:
+        self._clock = clock
         self._places = places
         self._is_held = False
         self._waits = 0
@@ -17,7 +20,8 @@ class Seat:
     async def take(self) -> None:
         async with self._taking:
             if not self._is_held:
-                await self._places.acquire()
+                with self._clock.queueing():
+                    await self._places.acquire()
                 self._is_held = True
         if self._waits:  # Another of its calls has begun to wait meanwhile.
             self.leave()

@@ -80,6 +80,8 @@ class Summary(Struct):
                 self.task = text[:_TASK_CHARS]
             case events.Reserved():
                 self.reserved = event
+            case events.Retrying():  # An attempt that was billed has been charged by now.
+                self.reserved = None
             case events.Charged(usage, cost, forfeited):
                 self.bill += Bill(usage, cost)
                 self.known_usd += cost or 0

@@ -13,7 +13,7 @@ from depute.core.events import Closing, Effects, Preamble, Prompted, Recorder, R
 from depute.core.messages import Text
 from depute.core.model import Reply
 from depute.core.settings import Limits
-from depute.core.text import BYTES_PER_TOKEN
+from depute.core.text import BYTES_PER_TOKEN, byte_size
 from depute.core.tools import Background
 from depute.loop import compaction
 from depute.loop.calls import Room, Toolbox
@@ -103,10 +103,14 @@ class Loop(Struct, kw_only=True):
             await self._compact(self.preamble)
         elif compaction.is_due(self.conversation, self.requester.window):
             await self._compact()
-        for news in await self.background.news(self._room_for_reports(of_budget=1)):
+        room = self._room_for_reports(of_budget=1)
+        for news in await self.background.news(room):
             self.recorder.emit(news)
-        while self.inbox.unread:
-            message = self.inbox.unread[0]
+            room -= byte_size(news.text)
+        for number, message in enumerate(self.inbox.unread[:]):
+            room -= byte_size(message.text)
+            if room < 0 and number and not message.from_caller:
+                break  # The other notes from children wait for the next turn.
             text, effects = await self.fit(message.text), Effects(mentioned=message.mentioned)
             self.recorder.emit(Prompted(text, message.from_caller, "message", effects))
 
@@ -165,6 +169,5 @@ class Loop(Struct, kw_only=True):
     async def _compact(self, renewal: Preamble | None = None) -> None:
         # The fresh conversation has no reply to go on from, but must hear all else that is unanswered.
         unanswered = [text for text in self.conversation.unanswered if text != CONTINUE]
-        self.recorder.emit(await compaction.compact(self.conversation, self.requester, renewal))
-        for text in unanswered:
-            self.recorder.emit(Prompted(text))
+        carried = await self.fit("\n\n".join(unanswered))
+        self.recorder.emit(await compaction.compact(self.conversation, self.requester, carried, renewal))

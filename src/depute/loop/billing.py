@@ -63,7 +63,8 @@ class Meter:
         self._quote = quote
         self._held: Spend | None = None
         self._billed = False
-        self._sent = 0.0
+        self._sent = time.monotonic()
+        self.has_forfeited = False
         self.streamed: list[str] = []
 
     async def reserve(self) -> int:
@@ -83,10 +84,13 @@ class Meter:
             await account.next_settlement()
         self._held, self._billed = worst, False
         self._quote = replace(quote, least=output, wanted=output)  # Another attempt is the same request.
-        self._recorder.emit(Reserved(self._in_usd(worst), int(worst.tokens)))
+        return output
+
+    async def sending(self) -> None:
+        assert self._held
+        self._recorder.emit(Reserved(self._in_usd(self._held), int(self._held.tokens)))
         await self._recorder.flush()
         self._sent = time.monotonic()
-        return output
 
     def _worst(self, output: int) -> Spend:
         return self._tariff.worst_case(self._quote.prompt, output)
@@ -110,8 +114,10 @@ class Meter:
         self.streamed.clear()
         if self._billed:
             self.settle(None)
-            await self.reserve()
+            self.has_forfeited = True
         self._recorder.emit(Retrying(attempt, delay, reason))
+        if self._held is None:
+            await self.reserve()
 
     def settle(self, usage: Usage | None) -> None:
         """A billed attempt that reported no usage is charged all that was held for it."""

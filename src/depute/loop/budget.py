@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from msgspec import Struct
 
@@ -60,6 +61,8 @@ class Account:
         self._ceilings = ceilings
         self._changed = changed
         self.earmark = Spend()
+        self.queueing: Callable[[], AbstractContextManager[None]] = nullcontext
+        """Is entered for each wait."""
 
     @property
     def unspent(self) -> Spend:
@@ -123,14 +126,15 @@ class Account:
         self._announce()
 
     async def next_settlement(self) -> None:
-        await self._changed.wait()
+        with self.queueing():
+            await self._changed.wait()
 
     async def wait_for_more(self) -> None:
         # Those who waited for this one alone must not wait on.
         if any(each.working == {self} for each in self._ceilings):
             self._announce()
         self._stop_working()
-        await self._changed.wait()
+        await self.next_settlement()
 
     def rest(self) -> None:
         """The agent waits for its children, so they must not wait for it."""

@@ -34,8 +34,10 @@ def room_for_results(conversation: Conversation, window: int) -> int:
     return tokens * BYTES_PER_TOKEN
 
 
-async def compact(conversation: Conversation, requester: Requester, renewal: Preamble | None) -> Compacted:
-    """`renewal` replaces the prompt and the tools, which nothing else can do to a conversation."""
+async def compact(
+    conversation: Conversation, requester: Requester, carried: str, renewal: Preamble | None
+) -> Compacted:
+    """`carried` follows the summary. `renewal` replaces the prompt and the tools, as nothing else can."""
     transcript = "\n".join(_transcript(conversation.messages))
     free_bytes = requester.window * BYTES_PER_TOKEN - conversation.preamble_bytes
     if renewal and byte_size(transcript) <= free_bytes // 2:
@@ -46,6 +48,7 @@ async def compact(conversation: Conversation, requester: Requester, renewal: Pre
         opening = (
             f"{task}\n\nYou have been working on this, and ran out of room. Your notes so far:\n\n{summary}"
         )
+        opening += f"\n\n{carried}" if carried else ""
     return Compacted(opening, conversation.likely_tokens, renewal)
 
 

@@ -60,9 +60,9 @@ class Conversation:
 
     def apply(self, event: Event) -> None:
         match event:
-            case Prompted(text, from_caller):
+            case Prompted(text, from_caller, about):
                 self.orders += [text] * from_caller
-                self._prompts.append(Text(text))
+                self._prompts.append(Text(text, remark=None if from_caller else about or "news"))
                 self._grow(text)
             case ToolStarted(call_id):
                 self._begun.add(call_id)

@@ -12,6 +12,7 @@ from depute.core.text import estimate_tokens
 from depute.loop.billing import Meter, Quote, Tariff
 from depute.loop.budget import Account, Spend
 from depute.loop.conversation import Conversation
+from depute.loop.outcome import OutOfBudgetError
 
 USEFUL_OUTPUT = 1024
 LEAST_OUTPUT = 128
@@ -101,6 +102,10 @@ class Requester:
             )
             reply = await self._model.complete(request, meter)
             usage = reply.usage or _estimated_usage(conversation, reply)
+        except OutOfBudgetError:
+            if not meter.has_forfeited:
+                raise
+            return await self.send(conversation, last=last, plain=plain)  # A smaller one may be affordable.
         except asyncio.CancelledError:
             self.interrupted_text = "" if plain else "".join(meter.streamed)
             raise

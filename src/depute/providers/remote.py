@@ -62,6 +62,7 @@ class RemoteModel:
     async def _attempt(self, request: Request, quirks: Quirks, watcher: Watcher) -> Reply:
         connection, adapter = self._connection, self._adapter
         async with self._warmer.turn(request) as answering, connection.limiter.place():
+            await watcher.sending()
             reader = adapter.reader(quirks, watcher.text)
             url = connection.endpoint.url(adapter.route)
             await connection.stream(url, adapter.body(request, quirks), reader, watcher.began, answering)

@@ -13,6 +13,7 @@ from depute.core.events import Notice, Preamble, Recorder
 from depute.core.model import Model
 from depute.core.receipt import Report
 from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle
+from depute.delegation.clock import Clock
 from depute.delegation.crew import Crew
 from depute.delegation.directory import Directory
 from depute.delegation.node import Node, StopCause
@@ -77,40 +78,44 @@ class Execution(Struct, kw_only=True):
         return await self._finish(ending)
 
     async def _work(self) -> Ending | None:
-        seat, seconds = Seat(self.services.places_to_run), self.blueprint.limits.timeout
-        deadline, chosen = asyncio.timeout(None), self.blueprint.model
-        await self.recorder.flush()
+        seconds, parent = self.blueprint.limits.timeout, self.node.parent
+        clock = self.node.clock = Clock(seconds, (parent.clock or Clock(None, None)) if parent else None)
+        seat = Seat(self.services.places_to_run, clock)
         try:
-            await seat.take()
-            self.equipment = Equipment(
-                self.blueprint, self.services, self.state.dealings, self.recorder, self.node.id
-            )
-            async with deadline:
-                while True:
-                    model = (
-                        await self.services.providers.open(chosen) if isinstance(chosen, Choice) else chosen
-                    )
-                    if seconds and deadline.when() is None:
-                        deadline.reschedule(asyncio.get_running_loop().time() + seconds)
-                    try:
-                        return await self._loop_on(model, self.equipment, seat)
-                    except ModelError as error:
-                        if not (other := self.fall_back(error)):
-                            raise
-                        chosen = other
+            await self.recorder.flush()
+            async with clock.enforced():
+                await seat.take()
+                return await self._work_on(self.blueprint.model, seat, clock)
         except TimeoutError:
-            if not deadline.expired():
+            if not clock.has_run_out:
                 raise
+            if clock.was_cut_short:
+                return Ending("timeout", "The agent was ended so that its parent could answer in time.")
             return Ending("timeout", f"The agent reached its time limit of {seconds:g} s.")
         finally:
+            self.node.clock = None
             seat.leave()
 
-    async def _loop_on(self, model: Model, equipment: Equipment, seat: Seat) -> Ending | None:
+    async def _work_on(self, chosen: Choice | Model, seat: Seat, clock: Clock) -> Ending | None:
+        dealings = self.state.dealings
+        self.equipment = Equipment(self.blueprint, self.services, dealings, self.recorder, self.node.id)
+        while True:
+            model = await self.services.providers.open(chosen) if isinstance(chosen, Choice) else chosen
+            clock.start()
+            try:
+                return await self._loop_on(model, self.equipment, seat, clock)
+            except ModelError as error:
+                if not (other := self.fall_back(error)):
+                    raise
+                chosen = other
+
+    async def _loop_on(self, model: Model, equipment: Equipment, seat: Seat, clock: Clock) -> Ending | None:
         blueprint, state, limits = self.blueprint, self.state, self.blueprint.limits
         if model.info.price is None:
             held_to = f"it is held to {self.services.setup.unpriced_tokens:,} tokens, not to a sum"
             self.recorder.emit(Notice(f"{model.info.name} has no known price, so {held_to}."))
         account = self.open_account(model)
+        account.queueing = clock.queueing
         requester = Requester(model, self._manner(model), account, self.recorder)
         crew = Crew(
             node=self.node,
@@ -174,7 +179,7 @@ class Execution(Struct, kw_only=True):
         path = await keep(self.blueprint.policy.terms.handover, task)
         excerpt = clip_middle(task, min(max(free_bytes // 6, 1000), 12_000))
         lines = task.count("\n") + 1
-        return f"{excerpt}\n\nThe middle of this task is left out. The whole, {lines:,} lines, is in {path}."
+        return f"{excerpt}\n\nThe middle of this is left out. The whole, {lines:,} lines, is in {path}."
 
     async def _finish(self, ending: Ending | None) -> Report:
         self.state.inbox.closed = True

@@ -7,7 +7,6 @@ import pytest
 import depute
 from depute.core.messages import Message, Text, ToolCall, ToolResult
 from depute.core.model import FREE, ModelInfo, Reply
-from depute.loop import review
 from depute.providers.local.evidence import gather
 from depute.providers.local.evidence.clues import Clues
 
@@ -160,7 +159,10 @@ def test_look_ups_stop_when_they_fill_their_room_and_what_the_runtime_said_is_ke
 
 
 def test_an_answer_that_is_mended_stays_on_the_places_that_were_found():
-    doubted = (Message("assistant", (Text("`x.py:9`"),)), Message("user", (Text(review._MEND),)))
+    doubted = (
+        Message("assistant", (Text("`x.py:9`"),)),
+        Message("user", (Text("Mend it.", remark="unverified"),)),
+    )
     evidence = gather((*answered("Who calls a_b?", "x.py:9:a_b()"), *doubted), ALL, 5000)
     assert (evidence.findings.places, evidence.must_answer) == (("x.py:9",), True)
 

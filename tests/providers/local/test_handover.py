@@ -8,13 +8,12 @@ import pytest
 import depute
 from depute.core.messages import Message, Text, ToolCall, ToolResult
 from depute.core.model import FREE, ModelInfo, Reply
-from depute.loop import agent as loop
-from depute.loop import review
 from depute.providers.local.evidence.clues import Clues
 from depute.providers.local.evidence.exchange import Exchange
 from depute.providers.local.evidence.search import NOT_FOUND
 from depute.providers.local.handover import Team, brief
 from depute.providers.local.scene import set_scene
+from tests.support.agents import run_script
 
 
 class StandIn:
@@ -136,9 +135,11 @@ def history(then):
     )
 
 
-@pytest.mark.parametrize("remark", [review.CONTINUE, review._MEND, review._CALL_PROPERLY, loop._CLOSE])
-def test_the_runtimes_remarks_are_no_new_request(remark):
-    assert Exchange.latest(history(remark)).task == "What is MAX_SIZE?"
+def test_the_runtimes_remarks_are_no_new_request():
+    _, model = run_script(["See ghost.py:1.", "", "Done."], task="What is MAX_SIZE?")
+    exchanges = [Exchange.latest(request.messages) for request in model.requests]
+    assert [each.task for each in exchanges] == ["What is MAX_SIZE?"] * 3
+    assert [each.is_mending for each in exchanges] == [False, True, False]
 
 
 @pytest.mark.parametrize(

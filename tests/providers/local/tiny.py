@@ -156,6 +156,9 @@ class Watcher:
     def __init__(self):
         self.written = ""
 
+    async def sending(self):
+        pass
+
     def began(self):
         pass
 

@@ -95,6 +95,7 @@ class LocalModel:
         lasting = prompt.system_turn(prompt.lasting_part(scene.system), tools)
         preamble = _common_start(tokens, await self._template.tokens([lasting, Turn("user", [Markup("?")])]))
         async with self._turn:
+            await watcher.sending()
             watcher.began()
             just_read = await self._primer.prime(preamble)
             return await self._generate(request, evidence, tokens, scene.callable_tools, watcher, just_read)

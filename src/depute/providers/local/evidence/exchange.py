@@ -1,6 +1,5 @@
 """The latest request in a conversation, what has happened since, and what went before."""
 
-import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,12 +11,6 @@ LOOK_UP = "lookup_"
 """How the id of a look-up starts."""
 
 _EARLIER_BYTES = 400
-_MEND = "Your report has places or code"
-# The runtime speaks in the user's role too: news in brackets, a limit, or a call for a better report.
-_REMARK = re.compile(
-    r"\A(\[|Your (reply was|report is) |You (ended without|have reached a limit|can now start))"
-    r"|\A(The agent could not start|\w+ could not go on)\. |\b[Ss]end (the|your) whole report again\b"
-)
 
 
 @dataclass(frozen=True)
@@ -43,16 +36,23 @@ class Exchange:
     @property
     def is_mending(self) -> bool:
         """The runtime has just doubted a citation or a quotation in the report."""
-        return bool(self.later) and _request(self.later[-1]).startswith(_MEND)
+        last = self.later[-1].blocks[-1] if self.later else None
+        return isinstance(last, Text) and last.remark == "unverified"
 
 
 def _request(message: Message) -> str:
-    return next((block.text for block in reversed(message.blocks) if isinstance(block, Text)), "")
+    """After a compaction, the runtime's opening stands for it."""
+    texts = [block for block in message.blocks if isinstance(block, Text)]
+    return next((block.text for block in reversed([each for each in texts if not each.remark] or texts)), "")
 
 
 def _is_a_follow_up(message: Message) -> bool:
-    is_all_text = all(isinstance(block, Text) for block in message.blocks)
-    return message.role == "user" and is_all_text and not _REMARK.search(_request(message))
+    texts = [block for block in message.blocks if isinstance(block, Text)]
+    return (
+        message.role == "user"
+        and len(texts) == len(message.blocks)
+        and not all(each.remark for each in texts)
+    )
 
 
 def _is_a_look_up(message: Message) -> bool:
