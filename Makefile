@@ -9,7 +9,7 @@ demo: .venv/.local
 	$(BIN)/depute run Explore "$(QUESTION)" $(ARGS) < /dev/null
 
 test: .venv/.test
-	$(BIN)/pytest -q -n auto $(ARGS)
+	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
 test-slow: .venv/.test
 	$(BIN)/pytest -q -m slow $(ARGS)

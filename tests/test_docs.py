@@ -45,6 +45,7 @@ def test_python(run, page, text):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("page", "text"), [each for each in examples("sh") if "depute " in each.values[1]])
 def test_commands(run, project, page, text):
     for agent_file in blocks(page, "markdown"):

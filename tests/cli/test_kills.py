@@ -43,9 +43,8 @@ PARTS = {
 }
 
 
-@pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n % 10 > 0)) for n in range(50)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(50))
 def test_no_finished_call_is_repeated_and_no_report_is_lost(project, home, seed):
     """Seeds spread the kills over the run's requests, each after a pause of its own."""
     write_agent(project, "worker", "tools: Read, Bash, Write")
