@@ -297,3 +297,9 @@ def test_after_a_cut_stream_a_smaller_request_is_sent_if_only_that_is_affordable
     done, server = ask(lambda _: next(replies), "-p", "main", "--max-budget-usd", "0.3")
     first, second = (request.body["max_tokens"] for request in server.requests)
     assert (done.returncode, second < first) == (0, True)
+
+
+def test_a_closing_turn_that_is_cut_can_be_tried_again():
+    replies = iter([READ, Say("word " * 40, fault="cut"), "What I found."])
+    done, _ = ask(lambda _: next(replies), "-p", "main", "--max-budget-usd", "0.15", "--max-turns", "1")
+    assert done.stdout == "What I found.\n"

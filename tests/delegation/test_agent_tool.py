@@ -6,6 +6,7 @@ import depute
 from depute import UsageError
 from depute.core.text import estimate_tokens
 from depute.delegation.mentions import mentions
+from depute.journal.summary import Summary
 from depute.testing import ModelError, call
 from tests.support.agents import agent, write, write_agent
 from tests.support.trees import Cast, hand, heard, run_tree
@@ -168,6 +169,7 @@ def test_forks_extend_their_parents_request_and_cannot_fork_again():
         ("fork", 2, "verified")
     ] * 2
     assert [each.denials[0].tool_name for each in forks] == ["Agent"] * 2
+    assert [Summary.of("", depute.read_journal(each.journal)).task for each in forks] == ["one", "two"]
     assert main.text == "Done."
 
 

@@ -1,5 +1,6 @@
 """What enters a parent is bounded, quoted and checked."""
 
+import asyncio
 import re
 from pathlib import Path
 
@@ -168,15 +169,56 @@ def test_more_reports_than_a_small_window_can_name_come_as_a_digest():
     assert all(f"{child.id}: completed" in whole for child in children)
 
 
-def test_childrens_notes_do_not_overflow_a_small_window(project):
-    def script(request):
+def test_notes_that_overflow_a_small_window_cost_no_turn_and_hold_up_no_message(project):
+    def sub(request):
+        noted.append(request)
+        return "Hi."
+
+    async def main(request):
+        await until(lambda: len(noted) == 12)
+        task.send("Change nothing.")
+        return READ
+
+    async def run():
+        nonlocal task
+        async with depute.Runtime(model=model) as runtime:
+            task = runtime.prompt("main")
+            return await task
+
+    async def note(_):
+        await until(lambda: len(model.of("main")) == 2)
+        return call("SendMessage", to="main", message="note " * 380)
+
+    write_agent(project, "chatty", "tools: SendMessage")
+    launch = [hand("sub", "chatty", run_in_background=True)] * 12
+    model, noted, task = Cast({"main": [launch, main, "Done."], "sub": [note, sub]}, window=12_000), [], None
+    assert asyncio.run(run()).status == "completed"
+    told = heard(model.of("main")[2])
+    spilled = Path(re.search(r"They are in (\S+)\.\]", told)[1]).read_text()
+    assert (told.endswith("Change nothing."), (told + spilled).count("before its report:]")) == (True, 12)
+
+
+async def test_a_summary_leaves_each_quotation_closed_and_each_report_named():
+    async def script(request):
         if not request.tools:
             return "Notes."
         if task_of(request) == "sub":
-            return "Hi." if request.messages[1:] else call("SendMessage", to="main", message="note " * 380)
-        return "Done." if len(model.requests) > 1 else [hand("sub", "chatty")] * 12
+            await until(lambda: len(asked) > 1)
+            return "child words " * 200
+        asked.append(heard(request))
+        if len(asked) == 1:
+            return ["pad " * 13_500, *[hand("sub", run_in_background=True)] * 4]
+        if len(asked) == 2:
+            await until(lambda: len(runtime.reports) == 4)
+            task.send("log line\n" * 3200 + "Now mend it.")
+            return READ
+        return "Done."
 
-    write_agent(project, "chatty", "tools: SendMessage")
-    (main, *_), _ = run_tree(model := ScriptedModel(script, window=8000))
-    told = [each for each in depute.read_journal(main.journal) if isinstance(each, depute.events.Prompted)]
-    assert (main.status, sum("and says:" in each.text for each in told)) == ("completed", 12)
+    asked = []
+    async with depute.Runtime(model=ScriptedModel(script, window=32_000)) as runtime:
+        task = runtime.prompt("main")
+    fresh = asked[-1]
+    assert "Your notes so far" in fresh
+    assert re.findall("</?subagent", fresh) == ["<subagent", "</subagent"] * fresh.count("<subagent")
+    assert all(f"{child.id}: completed" in fresh for child in runtime.reports[1:])
+    assert fresh.endswith("Now mend it.")

@@ -290,3 +290,24 @@ async def test_a_report_that_could_not_be_stored_is_not_heard_in_place_of_the_re
     moved[1].rename(moved[0])
     main, _ = await resume(runtime.id, Cast(parts | {"main": [None, heard]}))
     assert "The real one." in main.text
+
+
+def test_children_that_were_ended_for_their_parents_time_go_on_with_it():
+    (main, child), _ = run_tree({"main": [hand("sub"), forever], "sub": [forever]}, timeout=3)
+    assert (main.cause, child.cause) == ("timeout", "parent_timeout")
+    model = Cast({"main": [None, heard], "sub": ["Found it."]})
+    main, child = asyncio.run(resume(run_id(main), model, timeout=60))
+    assert (child.status, "Found it." in main.text, len(model.of("main"))) == ("completed", True, 1)
+
+
+def test_a_child_that_its_parent_answered_without_does_not_hold_up_the_next_prompt():
+    parts = {"main": [hand("sub"), "Done."], "sub": [forever]}
+    (main, _), _ = run_tree(parts, timeout=4)
+    (main,), model = run_tree(parts, "And now?", resume=run_id(main))
+    assert (main.status, model.of("sub")) == ("completed", [])
+
+
+def test_resuming_a_run_that_ended_at_a_limit_says_how_to_go_on(caplog):
+    (main,), _ = run_tree({"main": [READ, "So far."]}, max_turns=1)
+    asyncio.run(resume(run_id(main), Cast({})))
+    assert f"depute tasks send {main.id}" in caplog.text

@@ -203,7 +203,7 @@ def test_random_trees_keep_the_budget_end_and_leave_nothing(
 def test_a_child_that_hangs_is_ended_in_time_for_its_parent_to_answer():
     parts = {"main": [[hand("hangs"), hand("sub")], heard], "hangs": [forever], "sub": ["Found it."]}
     (main, hung, _), _ = run_tree(parts, timeout=4)
-    assert (main.status, "Found it." in main.text, hung.cause) == ("completed", True, "timeout")
+    assert (main.status, "Found it." in main.text, hung.cause) == ("completed", True, "parent_timeout")
 
 
 async def test_a_childs_time_stands_still_while_it_queues():
@@ -217,3 +217,17 @@ async def test_a_childs_time_stands_still_while_it_queues():
             passed_the_queue = True
             await forever(None)
     assert (passed_the_queue, clock.has_run_out, clock.was_cut_short) == (True, True, False)
+
+
+async def test_trees_that_have_begun_go_ahead_of_those_that_have_not():
+    async def delegate(_):
+        await asyncio.sleep(0.05)
+        return hand("sub")
+
+    model = Cast({"top": [delegate, "Done."], "sub": ["Found."]})
+    async with depute.Runtime(model=model, concurrency=1) as runtime:
+        for _ in range(12):
+            runtime.start("general-purpose", "top")
+    steps = [(task_of(each), len(each.messages)) for each in model.requests]
+    before_first_answer = steps[: steps.index(("top", 3))]
+    assert before_first_answer.count(("top", 1)) < 12

@@ -57,6 +57,8 @@ class Effects(Struct, frozen=True, omit_defaults=True):
     """The child that was set to work in the background."""
     reports: tuple[str, ...] = ()
     """The children whose next report the text holds."""
+    notes: tuple[str, ...] = ()
+    """The keys of the children's messages that the text holds, or points to."""
     doubted: tuple[str, ...] = ()
     """What was unverified in those reports. Passing it on does not make it evidence."""
     mentioned: tuple[str, ...] = ()

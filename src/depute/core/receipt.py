@@ -12,6 +12,7 @@ Cause = Literal[
     "max_budget",
     "max_tokens",
     "timeout",
+    "parent_timeout",
     "loop",
     "denied",
     "cut_off",

@@ -48,6 +48,10 @@ class Output(Struct, frozen=True):
     """Where the whole is kept, when `text` leaves some out."""
 
 
+Keep = Callable[[str], Awaitable[Path]]
+"""Stores a text where the agent can read it. Raises `StorageError`."""
+
+
 class Batch(Struct):
     """The bytes that several reports share. What one leaves unused goes to the rest."""
 

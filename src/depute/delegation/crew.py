@@ -2,17 +2,16 @@
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
-from pathlib import Path
 
 from msgspec import Struct
 
 from depute.core.errors import LimitError, ToolError, UsageError
 from depute.core.events import Effects, Errand, Prompted, Received
 from depute.core.settings import Limits
-from depute.core.text import BYTES_PER_TOKEN
-from depute.core.tools import Allowance, Batch, Output
+from depute.core.text import BYTES_PER_TOKEN, byte_size
+from depute.core.tools import Allowance, Batch, Keep, Output
 from depute.delegation import firewall
 from depute.delegation.dealings import Dealings
 from depute.delegation.directory import Directory
@@ -37,17 +36,25 @@ class Crew(Struct, kw_only=True):
     """Gives up the agent's place for a while."""
     expect: Callable[[int, int], None]
     """Keeps enough of the budget to read reports: the least bytes that they can take, and the most."""
-    keep: Callable[[str], Awaitable[Path]]
+    keep: Keep
     allows_background: bool
     awaited: set[str] = set()
 
-    def take_up(self) -> None:
+    async def take_up(self) -> None:
         """Sets the children that an interruption stopped to work again."""
+        given_up_on = []
         for child in self.node.children.values():
+            timed_out = child.summary.receipt and child.summary.receipt.cause == "parent_timeout"
+            if timed_out and self.dealings.settled[child.id] == len(child.reports):
+                continue  # The parent has answered without it.
             if child.summary.is_unfinished:
                 child.launch()
+                given_up_on += [child] if timed_out else []
             if child.is_running:
                 self._await(child)
+        if given_up_on:  # Asked now, the parent would take them for lost.
+            async with self.waiting():
+                await self._until(lambda: not any(child.is_running for child in given_up_on))
 
     async def delegate(self, wish: Wish, task: str, allowance: Allowance) -> Output:
         child = self._child_for(allowance.key, wish, task)
@@ -99,7 +106,7 @@ class Crew(Struct, kw_only=True):
             or len(text) > MAX_UPWARD_CHARS
         ):
             raise LimitError("your parent can take no such message now, so put it in your report")
-        header = f"[{self.node.summary.agent} {self.node.id} is still at work, and says:]"
+        header = f"[{self.node.summary.agent} {self.node.id} sent this before its report:]"
         parent.post(Received(f"{header}\n{firewall.quote(text)}", key, from_caller=False))
         await parent.stored()
 
@@ -129,6 +136,9 @@ class Crew(Struct, kw_only=True):
     async def news(self, room: int) -> list[Prompted]:
         news = [Prompted(job.text, about="job") for job in self.dealings.ended_jobs]
         due = [(child, index) for child in self.node.children.values() for index in self._unheard(child)]
+        if notes := [each for each in self.node.unread if not each.from_caller]:
+            news.append(await firewall.admit_notes(notes, room // 2 if due else room, self.keep))
+            room -= byte_size(news[-1].text)
         batch = Batch(room, len(due))
         if len(due) > 1 and batch.share < firewall.LEAST_BYTES:
             self.awaited -= {child.id for child, _ in due if not child.is_running}

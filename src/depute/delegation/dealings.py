@@ -3,12 +3,15 @@
 from collections import Counter
 
 from depute.core import events
+from depute.journal.summary import was_cut_short
 
 
 class Dealings:
     def __init__(self) -> None:
         self.heard: Counter[str] = Counter()
         """How many reports of each child it has had."""
+        self.settled: Counter[str] = Counter()
+        """How many it had had when it last finished its work."""
         self.mentioned: tuple[str, ...] = ()
         """The agents that the user's latest such message asked for."""
         self.request = ""
@@ -27,8 +30,9 @@ class Dealings:
         match event:
             case events.Started():
                 self.known_agents = set(event.agents)
-            case events.Ended():
+            case events.Ended(report):
                 self._has_ended = True
+                self.settled = self.settled if was_cut_short(report) else self.heard.copy()
             case events.Received() if self._has_ended:  # A new request takes the old one's place.
                 self.mentioned, self._has_ended = (), False
             case events.JobStarted(job_id, command):

@@ -3,15 +3,16 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 from depute.core.errors import StorageError
-from depute.core.events import Effects
+from depute.core.events import Effects, Prompted, Received
 from depute.core.receipt import Report
 from depute.core.text import byte_size, clip_middle
-from depute.core.tools import Batch, Output
+from depute.core.tools import Batch, Keep, Output
 from depute.tools.bash import HOW_TO_ALLOW_WRITES
 
 HEADER_BYTES = 600
@@ -40,7 +41,7 @@ def _defuse(text: str) -> str:
     return _IMITATION.sub(lambda match: f"{match[0]}\\", text)
 
 
-async def admit(report: Report, most: int, batch: Batch, keep: Callable[[str], Awaitable[Path]]) -> Output:
+async def admit(report: Report, most: int, batch: Batch, keep: Keep) -> Output:
     """The report in at most `most` bytes and its share of `batch`, or failing that a line that names it."""
     header = _header(report)
     text = f"{header}\n{quote(report.text)}" if report.text else header
@@ -55,12 +56,22 @@ async def admit(report: Report, most: int, batch: Batch, keep: Callable[[str], A
     return Output(text, is_error=report.status == "failed", effects=_effects([report]))
 
 
-async def digest(reports: Sequence[Report], keep: Callable[[str], Awaitable[Path]]) -> Output:
+async def digest(reports: Sequence[Report], keep: Keep) -> Output:
     """For more reports than there is room to name. Raises `StorageError`."""
     path = await keep("\n\n".join(f"{_header(each)}\n{quote(each.text)}" for each in reports))
     counts = ", ".join(f"{count:,} {how}" for how, count in Counter(map(_outcome, reports)).items())
     text = f"[{len(reports):,} subagents have ended: {counts}. Their reports are in {path}.]"
     return Output(text, effects=_effects(reports))
+
+
+async def admit_notes(notes: Sequence[Received], room: int, keep: Keep) -> Prompted:
+    """All at once, so that none costs a turn of its own. Raises `StorageError`."""
+    texts = [each.text for each in notes]
+    fitting = sum(size <= room for size in accumulate(map(byte_size, texts)))
+    if rest := texts[fitting:]:
+        path = await keep("\n\n".join(rest))
+        texts[fitting:] = [f"[Notes from subagents that do not fit here: {len(rest)}. They are in {path}.]"]
+    return Prompted("\n\n".join(texts), effects=Effects(notes=tuple(each.key for each in notes)))
 
 
 def _effects(reports: Sequence[Report]) -> Effects:

@@ -13,14 +13,14 @@ from depute.core.events import Closing, Effects, Preamble, Prompted, Recorder, R
 from depute.core.messages import Text
 from depute.core.model import Reply
 from depute.core.settings import Limits
-from depute.core.text import BYTES_PER_TOKEN, byte_size
-from depute.core.tools import Background
+from depute.core.text import BYTES_PER_TOKEN
+from depute.core.tools import Background, Keep
 from depute.loop import compaction
 from depute.loop.calls import Room, Toolbox
 from depute.loop.conversation import Conversation, Step
 from depute.loop.outcome import Draft, Ending, Inbox, OutOfBudgetError
 from depute.loop.requests import REPORTS_SHARE, Requester
-from depute.loop.review import CONTINUE, Reviewer
+from depute.loop.review import Reviewer
 
 _CLOSE = (
     "You have reached a limit, and can call no more tools. Report what you found, and what is unfinished."
@@ -41,6 +41,7 @@ class Loop(Struct, kw_only=True):
     result_bytes: int
     fit: Callable[[str], Awaitable[str]]
     """Shortens a message that would crowd the window."""
+    keep: Keep
     inbox: Inbox
     draft: Draft
 
@@ -84,7 +85,7 @@ class Loop(Struct, kw_only=True):
         if step := self.conversation.step:
             if step.reply.stop == "refused":
                 self.toolbox.decline(step.unanswered, "Not run.")
-            elif any(message.from_caller for message in self.inbox.unread):  # It may say not to.
+            elif self.inbox.from_caller:  # It may say not to.
                 unbegun = [call for call in step.unanswered if call.id not in step.begun]
                 self.toolbox.decline(unbegun, "Not run: the agent was interrupted, and has a new message.")
         if (step := self.conversation.step) and step.unanswered:
@@ -103,16 +104,11 @@ class Loop(Struct, kw_only=True):
             await self._compact(self.preamble)
         elif compaction.is_due(self.conversation, self.requester.window):
             await self._compact()
-        room = self._room_for_reports(of_budget=1)
-        for news in await self.background.news(room):
+        for news in await self.background.news(self._room_for_reports(of_budget=1)):
             self.recorder.emit(news)
-            room -= byte_size(news.text)
-        for number, message in enumerate(self.inbox.unread[:]):
-            room -= byte_size(message.text)
-            if room < 0 and number and not message.from_caller:
-                break  # The other notes from children wait for the next turn.
+        for message in self.inbox.from_caller:
             text, effects = await self.fit(message.text), Effects(mentioned=message.mentioned)
-            self.recorder.emit(Prompted(text, message.from_caller, "message", effects))
+            self.recorder.emit(Prompted(text, True, "message", effects))
 
     def _limit_reached(self) -> Ending | None:
         if self.draft.turns >= self.limits.max_turns:
@@ -167,7 +163,4 @@ class Loop(Struct, kw_only=True):
         return int(max(0, min(size, self.requester.affordable_bytes(self.conversation) * of_budget)))
 
     async def _compact(self, renewal: Preamble | None = None) -> None:
-        # The fresh conversation has no reply to go on from, but must hear all else that is unanswered.
-        unanswered = [text for text in self.conversation.unanswered if text != CONTINUE]
-        carried = await self.fit("\n\n".join(unanswered))
-        self.recorder.emit(await compaction.compact(self.conversation, self.requester, carried, renewal))
+        self.recorder.emit(await compaction.compact(self.conversation, self.requester, self.keep, renewal))

@@ -18,6 +18,10 @@ class Spend(Struct, frozen=True):
     def __sub__(self, other: "Spend") -> "Spend":
         return Spend(self.usd - other.usd, self.tokens - other.tokens)
 
+    @property
+    def half(self) -> "Spend":
+        return Spend(self.usd / 2, self.tokens / 2)
+
     def fits(self, room: "Spend") -> bool:
         return self.usd <= room.usd and self.tokens <= room.tokens
 
@@ -33,7 +37,7 @@ class Ceiling:
 
     def __init__(self, usd: float | None, tokens: int | None, spent: Spend) -> None:
         self.unspent = Spend(usd or math.inf, tokens or math.inf) - spent
-        self.half = Spend(self.unspent.usd / 2, self.unspent.tokens / 2)
+        self.half = self.unspent.half
         self.held = Spend()
         """By requests under way. Most of it comes back."""
         self.earmarked = Spend()

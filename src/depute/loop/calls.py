@@ -4,9 +4,8 @@ import asyncio
 import json
 import sys
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -19,7 +18,19 @@ from depute.core.model import Reply
 from depute.core.receipt import CommandRecord, Denial
 from depute.core.rules import KNOWN_TOOLS, current_name, fold
 from depute.core.text import byte_size, clip_middle, well_formed
-from depute.core.tools import Action, Allowance, Batch, Delegates, Gate, Output, Reads, Runs, Tool, Writes
+from depute.core.tools import (
+    Action,
+    Allowance,
+    Batch,
+    Delegates,
+    Gate,
+    Keep,
+    Output,
+    Reads,
+    Runs,
+    Tool,
+    Writes,
+)
 from depute.loop.conversation import Step
 from depute.loop.secrets import Secrets
 
@@ -54,7 +65,7 @@ class Toolbox:
         self,
         tools: Sequence[Tool],
         gate: Gate,
-        keep: Callable[[str], Awaitable[Path]],
+        keep: Keep,
         recorder: Recorder,
         secrets: Secrets,
         withheld: Mapping[str, str],

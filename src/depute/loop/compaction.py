@@ -6,12 +6,15 @@ from depute.core.errors import ContextOverflowError
 from depute.core.events import Compacted, Preamble, Prompted
 from depute.core.messages import Message, Text, ToolCall, ToolResult
 from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle
+from depute.core.tools import Batch, Keep
 from depute.loop.conversation import Conversation
 from depute.loop.requests import Requester
+from depute.loop.review import CONTINUE
 
 _FULL_SHARE = 0.7
 _ATTEMPTS = 3
 _LEAST_TASK_BYTES = 4000
+_LEAST_CARRIED_BYTES = 2000
 
 _SUMMARISER = (
     "An agent has run out of room, and will go on from your notes alone. From its transcript, write down "
@@ -35,9 +38,9 @@ def room_for_results(conversation: Conversation, window: int) -> int:
 
 
 async def compact(
-    conversation: Conversation, requester: Requester, carried: str, renewal: Preamble | None
+    conversation: Conversation, requester: Requester, keep: Keep, renewal: Preamble | None
 ) -> Compacted:
-    """`carried` follows the summary. `renewal` replaces the prompt and the tools, as nothing else can."""
+    """`renewal` replaces the prompt and the tools, as nothing else can."""
     transcript = "\n".join(_transcript(conversation.messages))
     free_bytes = requester.window * BYTES_PER_TOKEN - conversation.preamble_bytes
     if renewal and byte_size(transcript) <= free_bytes // 2:
@@ -48,8 +51,28 @@ async def compact(
         opening = (
             f"{task}\n\nYou have been working on this, and ran out of room. Your notes so far:\n\n{summary}"
         )
-        opening += f"\n\n{carried}" if carried else ""
+        # The fresh conversation has no reply to go on from, but must hear all else that is unanswered.
+        if unanswered := [each for each in conversation.unanswered if each.text != CONTINUE]:
+            opening += f"\n\n{await _carry(unanswered, max(free_bytes // 3, _LEAST_CARRIED_BYTES), keep)}"
     return Compacted(opening, conversation.likely_tokens, renewal)
+
+
+async def _carry(unanswered: Sequence[Text], room: int, keep: Keep) -> str:
+    """A cut would break a quotation open, so news that is too long keeps its first line, the runtime's."""
+    whole = "\n\n".join(each.text for each in unanswered)
+    if byte_size(whole) <= room:
+        return whole
+    said = clip_middle("\n\n".join(each.text for each in unanswered if not each.remark), room // 2)
+    news = [each.text for each in unanswered if each.remark]
+    batch, kept = Batch(room - byte_size(said), len(news)), []
+    for text in news:
+        short = text if byte_size(text) <= batch.share else text.partition("\n")[0]
+        if byte_size(short) > batch.room:
+            break
+        kept.append(short)
+        batch.spend(byte_size(short))
+    pointer = f"[Not all that you have yet to hear fits here. The whole is in {await keep(whole)}.]"
+    return "\n\n".join(filter(None, [*kept, pointer, said]))
 
 
 async def _summarise(transcript: str, requester: Requester) -> str:

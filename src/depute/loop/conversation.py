@@ -53,7 +53,7 @@ class Conversation:
         self._awaited: list[ToolCall] = []
         self._begun: set[str] = set()
         self._results: dict[str, ToolResult] = {}
-        self._reports: list[str] = []
+        self._reports: list[Text] = []
         self._prompts: list[Text] = []
         self._bytes = self._uncounted_bytes = self.preamble_bytes
         self._counted_tokens = 0
@@ -67,7 +67,7 @@ class Conversation:
             case ToolStarted(call_id):
                 self._begun.add(call_id)
             case ToolFinished(result, effects):
-                self._reports += [result.content] * bool(effects.reports)
+                self._reports += [Text(result.content, remark="news")] * bool(effects.reports)
                 self._results[result.call_id] = result
                 self._grow(result.content)
             case Replied(reply):
@@ -126,9 +126,9 @@ class Conversation:
         return Step(self._latest, self._replies, unanswered, frozenset(self._begun))
 
     @property
-    def unanswered(self) -> list[str]:
+    def unanswered(self) -> list[Text]:
         """What the model has yet to see, and a summary must not stand in for."""
-        return [*self._reports, *(prompt.text for prompt in self._prompts)]
+        return [*self._reports, *self._prompts]
 
     @property
     def has_replies(self) -> bool:

@@ -91,7 +91,7 @@ class Draft:
         self._was_handed_in = False
 
     def _hear(self, prompt: Prompted) -> None:
-        if prompt.about == "message" or prompt.effects.reports:
+        if prompt.about == "message" or prompt.effects.reports or prompt.effects.notes:
             self.sound = self.unshortened = self._unfinished = ""
         elif prompt.about and prompt.about != "job":
             self.faults[prompt.about] += 1
@@ -113,4 +113,11 @@ class Inbox:
             case Received():
                 self.unread.append(event)
             case Prompted(about="message"):
-                del self.unread[0]
+                self.unread.remove(self.from_caller[0])
+            case Prompted(effects=effects) if effects.notes:
+                self.unread = [each for each in self.unread if each.key not in effects.notes]
+
+    @property
+    def from_caller(self) -> list[Received]:
+        """The rest are notes from children, which come with the news."""
+        return [each for each in self.unread if each.from_caller]

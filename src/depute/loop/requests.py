@@ -82,6 +82,9 @@ class Requester:
             )
         at_stake = self._tariff.affordable_output(conversation.most_tokens, self._account.stake)
         wanted = int(min(self._output_tokens, window_room, max(at_stake, self._output_in_a_crowd)))
+        if last:  # Nothing is kept back for a second try, so the first must not stake all.
+            half = self._tariff.affordable_output(conversation.most_tokens, self._account.available.half)
+            wanted = int(min(wanted, max(half, USEFUL_OUTPUT)))
         least = min(wanted, LEAST_OUTPUT if last else USEFUL_OUTPUT)
         if last:
             earmark = self._account.earmark if plain else Spend()

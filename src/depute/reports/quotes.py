@@ -15,7 +15,12 @@ _COMMENT = re.compile(r"(?:#|//|/\*|--|<!--)")
 _EXISTS = re.compile(r"(?i)\b(?:current|existing|original|offending|reads\b|lines? \d)|^\W*before\W*$")
 # A sentence that describes opens with its subject or a place. One that opens otherwise may give an order.
 _DESCRIBES = re.compile(r"(?i)[\W\d]*+(?:the|this|it|here|code|evidence|(?:\S++ ){1,3}(?:is|are))\b")
-_LOCATES = re.compile(r"(?i)[\W\d]*+(?:(?:in|at|from|see|found|file|location|where|before)\b|\w*[_./`])")
+_LOCATES = re.compile(
+    r"(?i)[\W\d]*+(?:(?:in|at|from|see|found|file|location|where|before)\b|\w*[_./`(]"
+    # A finding's label, and at once its place.
+    r"|(?:bug|problem|issue|flaw|error|leak|race|typo|off-by-one|critical|high|medium|low|warning"
+    r"|defined|declared|implemented|located|used|called|raised)\W++(?:(?:in|at)\W++)?[\w-]*+[./])"
+)
 _NOT_A_QUOTE = re.compile(
     # Advice.
     r"(?i)\b(?:should|could|would|will|must|needs?|want|instead|better|suggest\w*|propos\w+|recommend\w*"

@@ -80,7 +80,7 @@ class Execution(Struct, kw_only=True):
     async def _work(self) -> Ending | None:
         seconds, parent = self.blueprint.limits.timeout, self.node.parent
         clock = self.node.clock = Clock(seconds, (parent.clock or Clock(None, None)) if parent else None)
-        seat = Seat(self.services.places_to_run, clock)
+        seat = Seat(self.services.seating, clock, depth=len(list(self.node.lineage())))
         try:
             await self.recorder.flush()
             async with clock.enforced():
@@ -90,7 +90,7 @@ class Execution(Struct, kw_only=True):
             if not clock.has_run_out:
                 raise
             if clock.was_cut_short:
-                return Ending("timeout", "The agent was ended so that its parent could answer in time.")
+                return Ending("parent_timeout", "The agent was ended so that its parent could answer.")
             return Ending("timeout", f"The agent reached its time limit of {seconds:g} s.")
         finally:
             self.node.clock = None
@@ -146,11 +146,12 @@ class Execution(Struct, kw_only=True):
             limits=limits,
             result_bytes=model.info.result_tokens * BYTES_PER_TOKEN,
             fit=partial(self._fit, requester.window),
+            keep=self.clerk.keep_report,
             inbox=state.inbox,
             draft=state.draft,
         )
         try:
-            crew.take_up()
+            await crew.take_up()
             return await loop.run()
         finally:
             account.close()

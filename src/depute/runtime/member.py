@@ -15,6 +15,7 @@ from depute.core.events import (
     Forked,
     Notice,
     Preamble,
+    Prompted,
     Received,
     Recorder,
     Resumed,
@@ -111,6 +112,8 @@ class Member(Node):
             preamble, forked = inheritance
             recorder.emit(replace(started, system=preamble.system, tools=preamble.tools, gist=preamble.gist))
             recorder.emit(forked)
+            if self.parent:
+                recorder.emit(Prompted(forks.DIRECTIVE))
         else:
             recorder.emit(started)
         for notice in blueprint.notices:
@@ -147,7 +150,7 @@ class Member(Node):
     async def _inheritance(self) -> tuple[Preamble, Forked] | None:
         if self.parent and self.order.role == "fork":
             addition = self._services.setup.options.get("append_subagent_system_prompt")
-            self.mail[0].text = "\n\n".join(filter(None, [forks.DIRECTIVE, self.mail[0].text, addition]))
+            self.mail[0].text = "\n\n".join(filter(None, [self.mail[0].text, addition]))
             return forks.inherit(await asyncio.to_thread(self.parent._history), to_last_reply=True)
         ancestor, self.ancestor = self.ancestor, ()
         return forks.inherit(ancestor, to_last_reply=False) if ancestor else None

@@ -23,7 +23,15 @@ STOPPINGS: dict[Cause, str] = {
     "parent_ended": "The agent was stopped with its parent.",
 }
 
-_LIMIT_CAUSES: tuple[Cause, ...] = ("max_turns", "max_budget", "max_tokens", "timeout", "loop", "denied")
+_LIMIT_CAUSES: tuple[Cause, ...] = (
+    "max_turns",
+    "max_budget",
+    "max_tokens",
+    "timeout",
+    "parent_timeout",
+    "loop",
+    "denied",
+)
 _FATAL_CAUSES: tuple[Cause, ...] = ("refusal", "schema")
 
 

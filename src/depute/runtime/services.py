@@ -12,6 +12,7 @@ from depute.core.events import Event, Notice, Progress
 from depute.core.model import Model
 from depute.core.text import printable
 from depute.core.tools import Approval
+from depute.delegation.seat import Seating
 from depute.journal.runs import Run, Runs
 from depute.providers.registry import Choice, Providers
 from depute.runtime.setup import Setup
@@ -32,7 +33,7 @@ class Services:
         self.setup = setup
         self.run = run or Runs(setup.places.state).new()
         self.providers = Providers(setup.settings, setup.environ, setup.places.cache, self.publish)
-        self.places_to_run = asyncio.Semaphore(concurrency)
+        self.seating = Seating(concurrency)
         self.observers = asyncio.Semaphore(_OBSERVING_COMMANDS)
         self.searches = asyncio.Semaphore(_SEARCHES)
         self.jobs: set[asyncio.Task[None]] = set()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from depute.core.errors import StorageError, UsageError
-from depute.core.events import Received
+from depute.core.events import Notice, Received
 from depute.core.receipt import Report
 from depute.journal import letters
 from depute.journal.file import Scribe
@@ -95,6 +95,9 @@ class Tree:
             parent = member.parent
             if not parent or (member.summary.receipt is None and not parent.summary.is_unfinished):
                 member.launch()
+        if not self._shared.running and any(each.status != "completed" for each in self.receipts()):
+            how = f'depute tasks send {next(iter(self.tops))} "Go on"'
+            self.services.publish(Notice(f"The run has ended. To give it a fresh budget and turns: {how}"))
 
     def receipts(self) -> list[Report]:
         """Of the latest round, each parent before its children."""
