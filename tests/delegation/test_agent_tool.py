@@ -210,3 +210,13 @@ def test_a_child_with_a_schema_hands_back_json(project):
     write_agent(project, "typed", 'outputSchema: {"type": "object", "required": ["n"]}')
     (_, child), model = run_tree(Cast({"main": [hand("sub", "typed"), "Done."], "sub": ["No.", '{"n": 1}']}))
     assert child.output == json.loads(model.results[0].content.split("\n")[2]) == {"n": 1}
+
+
+def test_new_agents_that_are_too_many_to_name_are_counted(project):
+    def add_agents(_):
+        for number in range(300):
+            write_agent(project, f"specialist-number-{number}", "tools: Read")
+        return READ
+
+    (main,), _ = run_tree({"main": [add_agents, heard]})
+    assert f"\n{300 - main.text.count('- specialist-number-')} more can be started by name" in main.text

@@ -277,15 +277,21 @@ async def test_a_mention_that_could_not_be_kept_does_not_haunt_later_prompts(pro
 
 
 async def test_a_report_that_could_not_be_stored_is_not_heard_in_place_of_the_real_one():
-    def spoil_the_journal(event):
-        if event.parent_id and isinstance(event, events.ToolFinished) and not moved:
-            path = Path.home() / ".local/state/depute/runs" / runtime.id / f"{event.agent_id}.jsonl"
+    def spoil_the_journal(_):
+        """During a request, when nothing is being written to it."""
+        if not moved:
+            folder = Path.home() / ".local/state/depute/runs" / runtime.id
+            (path,) = (each for each in folder.glob("*.jsonl") if each.stem != task.id)
             moved.extend([path, path.rename(path.with_suffix(".aside"))])
             path.mkdir()
+        return READ
 
-    parts, moved = {"main": [hand("sub"), ModelError("Down.")], "sub": [READ, "The real one."]}, []
-    async with depute.Runtime(model=Cast(parts), on_event=spoil_the_journal) as runtime:
-        runtime.prompt("main")
+    parts, moved = (
+        {"main": [hand("sub"), ModelError("Down.")], "sub": [spoil_the_journal, "The real one."]},
+        [],
+    )
+    async with depute.Runtime(model=Cast(parts)) as runtime:
+        task = runtime.prompt("main")
     moved[0].rmdir()
     moved[1].rename(moved[0])
     main, _ = await resume(runtime.id, Cast(parts | {"main": [None, heard]}))
@@ -298,6 +304,14 @@ def test_children_that_were_ended_for_their_parents_time_go_on_with_it():
     model = Cast({"main": [None, heard], "sub": ["Found it."]})
     main, child = asyncio.run(resume(run_id(main), model, timeout=60))
     assert (child.status, "Found it." in main.text, len(model.of("main"))) == ("completed", True, 1)
+
+
+def test_a_child_whose_task_was_handed_to_another_stays_ended():
+    parts = {"main": [hand("sub"), hand("other"), forever], "sub": [forever], "other": ["Found it."]}
+    (main, *_), _ = run_tree(parts, timeout=4)
+    asyncio.run(resume(run_id(main), model := Cast({"main": ["Done."], "other": ["Found it."]}), timeout=60))
+    assert model.of("main")
+    assert model.of("sub") == []
 
 
 def test_a_child_that_its_parent_answered_without_does_not_hold_up_the_next_prompt():

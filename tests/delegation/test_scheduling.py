@@ -231,3 +231,16 @@ async def test_trees_that_have_begun_go_ahead_of_those_that_have_not():
     steps = [(task_of(each), len(each.messages)) for each in model.requests]
     before_first_answer = steps[: steps.index(("top", 3))]
     assert before_first_answer.count(("top", 1)) < 12
+
+
+async def test_a_message_to_a_parent_that_ran_out_of_time_does_not_restart_its_child():
+    model = Cast(
+        {
+            "main": [hand("sub"), lambda each: "Done." if "Report" in heard(each) else forever(each)],
+            "sub": [forever],
+        }
+    )
+    async with depute.Runtime(model=model, timeout=3) as runtime:
+        main = await runtime.prompt("main")
+        again = await runtime.send(main.id, "Report now.")
+    assert (main.cause, again.status, len(model.of("sub"))) == ("timeout", "completed", 1)

@@ -42,19 +42,24 @@ class Crew(Struct, kw_only=True):
 
     async def take_up(self) -> None:
         """Sets the children that an interruption stopped to work again."""
-        given_up_on = []
+        revived = []
         for child in self.node.children.values():
-            timed_out = child.summary.receipt and child.summary.receipt.cause == "parent_timeout"
-            if timed_out and self.dealings.settled[child.id] == len(child.reports):
-                continue  # The parent has answered without it.
-            if child.summary.is_unfinished:
+            if child.summary.receipt and child.summary.receipt.cause == "parent_timeout":
+                if self._deserves_more_time(child):
+                    child.launch()
+                    revived.append(child)
+            elif child.summary.is_unfinished:
                 child.launch()
-                given_up_on += [child] if timed_out else []
             if child.is_running:
                 self._await(child)
-        if given_up_on:  # Asked now, the parent would take them for lost.
+        if revived:  # Asked now, the parent would take them for lost.
             async with self.waiting():
-                await self._until(lambda: not any(child.is_running for child in given_up_on))
+                await self._until(lambda: not any(child.is_running for child in revived))
+
+    def _deserves_more_time(self, child: Node) -> bool:
+        """Only a resumed run has more to give, and only a parent that has made no other plan wants it."""
+        is_news = child.id in self.dealings.just_heard or bool(self._unheard(child))
+        return child.stretch is None and is_news
 
     async def delegate(self, wish: Wish, task: str, allowance: Allowance) -> Output:
         child = self._child_for(allowance.key, wish, task)

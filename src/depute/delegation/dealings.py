@@ -3,15 +3,14 @@
 from collections import Counter
 
 from depute.core import events
-from depute.journal.summary import was_cut_short
 
 
 class Dealings:
     def __init__(self) -> None:
         self.heard: Counter[str] = Counter()
         """How many reports of each child it has had."""
-        self.settled: Counter[str] = Counter()
-        """How many it had had when it last finished its work."""
+        self.just_heard: set[str] = set()
+        """The children whose reports it has yet to act on."""
         self.mentioned: tuple[str, ...] = ()
         """The agents that the user's latest such message asked for."""
         self.request = ""
@@ -30,9 +29,10 @@ class Dealings:
         match event:
             case events.Started():
                 self.known_agents = set(event.agents)
-            case events.Ended(report):
+            case events.Replied() | events.Closing():
+                self.just_heard.clear()
+            case events.Ended():
                 self._has_ended = True
-                self.settled = self.settled if was_cut_short(report) else self.heard.copy()
             case events.Received() if self._has_ended:  # A new request takes the old one's place.
                 self.mentioned, self._has_ended = (), False
             case events.JobStarted(job_id, command):
@@ -49,5 +49,6 @@ class Dealings:
                 self.heard_since_request = set()
             case events.Prompted(effects=effects) | events.ToolFinished(effects=effects):
                 self.heard.update(effects.reports)
+                self.just_heard.update(effects.reports)
                 self.heard_since_request.update(effects.reports)
                 self.known_agents.update(effects.introduced)

@@ -56,5 +56,8 @@ class Directory(Struct):
         new = [agent for agent in roster.active if agent.name not in known and self.offered(agent.name)]
         if not new:
             return []
-        text = f"You can now start these agents too:\n{describe(new, self.tokens // 2)}"
+        listed = describe(new, self.tokens // 2)
+        text = f"You can now start these agents too:\n{listed}"
+        if more := len(new) - len(listed.splitlines()):
+            text += f"\n{more:,} more can be started by name. A wrong name gets you the nearest."
         return [Prompted(text, effects=Effects(introduced=tuple(agent.name for agent in new)))]

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate
 from pathlib import Path
 
 from depute.core.errors import StorageError
@@ -66,11 +65,16 @@ async def digest(reports: Sequence[Report], keep: Keep) -> Output:
 
 async def admit_notes(notes: Sequence[Received], room: int, keep: Keep) -> Prompted:
     """All at once, so that none costs a turn of its own. Raises `StorageError`."""
-    texts = [each.text for each in notes]
-    fitting = sum(size <= room for size in accumulate(map(byte_size, texts)))
-    if rest := texts[fitting:]:
+    texts, rest = [], []
+    for note in notes:
+        if (size := byte_size(note.text)) <= room:
+            texts.append(note.text)
+            room -= size
+        else:
+            rest.append(note.text)
+    if rest:
         path = await keep("\n\n".join(rest))
-        texts[fitting:] = [f"[Notes from subagents that do not fit here: {len(rest)}. They are in {path}.]"]
+        texts.append(f"[Notes from subagents that do not fit here: {len(rest)}. They are in {path}.]")
     return Prompted("\n\n".join(texts), effects=Effects(notes=tuple(each.key for each in notes)))
 
 

@@ -10,13 +10,9 @@ from depute.core.model import Usage
 from depute.core.receipt import Bill, Cause, Report
 
 _TASK_CHARS = 300
+# An agent that ended for one of these was cut off in the middle of a step.
 _TOP_CUT_SHORT: tuple[Cause, ...] = ("stopped", "timeout", "model_error", "storage_error", "internal_error")
 _CHILD_CUT_SHORT: tuple[Cause, ...] = ("parent_ended", "parent_timeout")
-
-
-def was_cut_short(report: Report) -> bool:
-    """In the middle of a step. A child that failed was not: what comes next is for its parent to decide."""
-    return report.cause in (_CHILD_CUT_SHORT if report.parent else _TOP_CUT_SHORT)
 
 
 class Summary(Struct):
@@ -60,7 +56,9 @@ class Summary(Struct):
 
     @property
     def is_unfinished(self) -> bool:
-        return self.receipt is None or was_cut_short(self.receipt)
+        """A child that failed has finished: what comes next is for its parent to decide."""
+        cut_short = _CHILD_CUT_SHORT if self.parent else _TOP_CUT_SHORT
+        return self.receipt is None or self.receipt.cause in cut_short
 
     @property
     def forfeit(self) -> events.Charged | None:

@@ -18,10 +18,6 @@ class Spend(Struct, frozen=True):
     def __sub__(self, other: "Spend") -> "Spend":
         return Spend(self.usd - other.usd, self.tokens - other.tokens)
 
-    @property
-    def half(self) -> "Spend":
-        return Spend(self.usd / 2, self.tokens / 2)
-
     def fits(self, room: "Spend") -> bool:
         return self.usd <= room.usd and self.tokens <= room.tokens
 
@@ -37,7 +33,7 @@ class Ceiling:
 
     def __init__(self, usd: float | None, tokens: int | None, spent: Spend) -> None:
         self.unspent = Spend(usd or math.inf, tokens or math.inf) - spent
-        self.half = self.unspent.half
+        self.half = Spend(self.unspent.usd / 2, self.unspent.tokens / 2)
         self.held = Spend()
         """By requests under way. Most of it comes back."""
         self.earmarked = Spend()

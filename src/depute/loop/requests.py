@@ -14,6 +14,7 @@ from depute.loop.budget import Account, Spend
 from depute.loop.conversation import Conversation
 from depute.loop.outcome import OutOfBudgetError
 
+AMPLE_OUTPUT = 4096
 USEFUL_OUTPUT = 1024
 LEAST_OUTPUT = 128
 REPORTS_SHARE = 0.25
@@ -82,9 +83,12 @@ class Requester:
             )
         at_stake = self._tariff.affordable_output(conversation.most_tokens, self._account.stake)
         wanted = int(min(self._output_tokens, window_room, max(at_stake, self._output_in_a_crowd)))
-        if last:  # Nothing is kept back for a second try, so the first must not stake all.
-            half = self._tariff.affordable_output(conversation.most_tokens, self._account.available.half)
-            wanted = int(min(wanted, max(half, USEFUL_OUTPUT)))
+        if last:  # A cut stream forfeits its hold, so what a long report can spare is left for a second try.
+            spared = self._account.available - self._tariff.worst_case(
+                conversation.most_tokens, USEFUL_OUTPUT
+            )
+            output = self._tariff.affordable_output(conversation.most_tokens, spared)
+            wanted = int(min(wanted, max(output, AMPLE_OUTPUT)))
         least = min(wanted, LEAST_OUTPUT if last else USEFUL_OUTPUT)
         if last:
             earmark = self._account.earmark if plain else Spend()

@@ -16,19 +16,19 @@ _EXISTS = re.compile(r"(?i)\b(?:current|existing|original|offending|reads\b|line
 # A sentence that describes opens with its subject or a place. One that opens otherwise may give an order.
 _DESCRIBES = re.compile(r"(?i)[\W\d]*+(?:the|this|it|here|code|evidence|(?:\S++ ){1,3}(?:is|are))\b")
 _LOCATES = re.compile(
-    r"(?i)[\W\d]*+(?:(?:in|at|from|see|found|file|location|where|before)\b|\w*[_./`(]"
-    # A finding's label, and at once its place.
+    r"(?i)[\W\d]*+(?:(?:in|at|from|see|found|file|location|where|before)\b|\w*[_./`]"
+    # A finding's label and its place, with nothing after them that could turn to a remedy.
     r"|(?:bug|problem|issue|flaw|error|leak|race|typo|off-by-one|critical|high|medium|low|warning"
-    r"|defined|declared|implemented|located|used|called|raised)\W++(?:(?:in|at)\W++)?[\w-]*+[./])"
+    r"|defined|declared|implemented|located|used|called|raised)\W++(?:(?:in|at)\W++)?[\w./-]++:\d[\W\d]*+$)"
 )
 _NOT_A_QUOTE = re.compile(
     # Advice.
     r"(?i)\b(?:should|could|would|will|must|needs?|want|instead|better|suggest\w*|propos\w+|recommend\w*"
-    r"|consider|try|fix|corrected|becomes?|missing|lacks|new (?:file|code|version|test))\b"
+    r"|consider|prefer|try|fix|corrected|becomes?|missing|lacks|new (?:file|code|version|test))\b"
     r"|['\u2019](?:d|ll)\b|^\W*(?:after|new)\b|\(new\b"
     # An illustration.
     r"|\b(?:e\.g|examples?|usage|something like|such as|pseudo\w*|sketch|simplified|roughly|essentially"
-    r"|effectively|equivalent|output|repro\w*)\b|^\W*(?:calling|running|passing)\b"
+    r"|like so|effectively|equivalent|output|repro\w*)\b|^\W*(?:calling|running|passing)\b"
     # An order: a verb that opens a clause.
     r"|(?:^|[,:\u2013\u2014]| -|\bthen|\bto|\bcan)[\W\d]{0,9}\b(?:add|append|call|change|create|extend"
     r"|extract|guard|insert|make|move|pass|put|refactor|register|replace|rewrite|run|set|switch|update"

@@ -95,9 +95,11 @@ class Tree:
             parent = member.parent
             if not parent or (member.summary.receipt is None and not parent.summary.is_unfinished):
                 member.launch()
-        if not self._shared.running and any(each.status != "completed" for each in self.receipts()):
-            how = f'depute tasks send {next(iter(self.tops))} "Go on"'
-            self.services.publish(Notice(f"The run has ended. To give it a fresh budget and turns: {how}"))
+        for top in () if self._shared.running else self.tops.values():
+            causes = {each.summary.receipt.cause for each in top.subtree() if each.summary.receipt}
+            if causes & {"max_budget", "max_tokens", "max_turns"}:
+                how = f'depute tasks send {top.id} "Go on"'
+                self.services.publish(Notice(f"Resuming lifts no limit that has ended an agent. Try: {how}"))
 
     def receipts(self) -> list[Report]:
         """Of the latest round, each parent before its children."""
