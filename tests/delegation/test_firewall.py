@@ -1,6 +1,5 @@
 """What enters a parent is bounded, quoted and checked."""
 
-import asyncio
 import re
 from pathlib import Path
 
@@ -169,7 +168,22 @@ def test_more_reports_than_a_small_window_can_name_come_as_a_digest():
     assert all(f"{child.id}: completed" in whole for child in children)
 
 
-def test_notes_that_overflow_a_small_window_cost_no_turn_and_hold_up_no_message(project):
+def notes_in(told):
+    spilled = Path(re.search(r"They are in (\S+)\.\]", told)[1]).read_text()
+    return (told + spilled).count("before its report:]")
+
+
+def test_the_notes_of_children_that_have_reported_do_not_replace_the_answer(project):
+    write_agent(project, "chatty", "tools: SendMessage")
+    note = call("SendMessage", to="main", message="note " * 380)
+    model = Cast(
+        {"main": [[hand("sub", "chatty")] * 12, "The answer.", "Noted."], "sub": [note, "Hi."]}, window=8000
+    )
+    (main, *_), _ = run_tree(model)
+    assert (main.status, main.text, notes_in(heard(model.of("main")[1]))) == ("completed", "The answer.", 12)
+
+
+async def test_notes_that_overflow_a_small_window_cost_no_turn_and_hold_up_no_message(project):
     def sub(request):
         noted.append(request)
         return "Hi."
@@ -179,23 +193,18 @@ def test_notes_that_overflow_a_small_window_cost_no_turn_and_hold_up_no_message(
         task.send("Change nothing.")
         return READ
 
-    async def run():
-        nonlocal task
-        async with depute.Runtime(model=model) as runtime:
-            task = runtime.prompt("main")
-            return await task
-
     async def note(_):
         await until(lambda: len(model.of("main")) == 2)
         return call("SendMessage", to="main", message="note " * 380)
 
     write_agent(project, "chatty", "tools: SendMessage")
     launch = [hand("sub", "chatty", run_in_background=True)] * 12
-    model, noted, task = Cast({"main": [launch, main, "Done."], "sub": [note, sub]}, window=12_000), [], None
-    assert asyncio.run(run()).status == "completed"
+    model, noted = Cast({"main": [launch, main, "Done."], "sub": [note, sub]}, window=12_000), []
+    async with depute.Runtime(model=model) as runtime:
+        task = runtime.prompt("main")
+        assert (await task).status == "completed"
     told = heard(model.of("main")[2])
-    spilled = Path(re.search(r"They are in (\S+)\.\]", told)[1]).read_text()
-    assert (told.endswith("Change nothing."), (told + spilled).count("before its report:]")) == (True, 12)
+    assert (told.endswith("Change nothing."), notes_in(told)) == (True, 12)
 
 
 async def test_a_summary_leaves_each_quotation_closed_and_each_report_named():

@@ -70,8 +70,16 @@ class Requester:
         reports = most and max(least, min(most, self.affordable_bytes(conversation) * REPORTS_SHARE))
         return self._tariff.worst_case(prompt + int(reports), output)
 
+    def _wanted_output(self, prompt: int, *, last: bool) -> int:
+        at_stake = self._tariff.affordable_output(prompt, self._account.stake)
+        wanted = min(self._output_tokens, max(at_stake, self._output_in_a_crowd))
+        if last:  # A cut stream forfeits its hold, so what a long report can spare is left for a second try.
+            spared = self._account.available - self._tariff.worst_case(prompt, USEFUL_OUTPUT)
+            wanted = min(wanted, max(self._tariff.affordable_output(prompt, spared), AMPLE_OUTPUT))
+        return int(wanted)
+
     async def send(self, conversation: Conversation, *, last: bool = False, plain: bool = False) -> Reply:
-        """`last` asks for text, and may use all the budget. `plain` is no part of the report.
+        """`last` asks for text, and needs no turn after it. `plain` is no part of the report.
 
         Raises `OutOfBudgetError` unless the request can be paid for, with a closing one after it if need be.
         """
@@ -81,14 +89,7 @@ class Requester:
                 f"The prompt takes about {conversation.likely_tokens:,} tokens, and the window of "
                 f"{self._model.info.name} holds {self.window:,}. Shorten it, or use a larger model."
             )
-        at_stake = self._tariff.affordable_output(conversation.most_tokens, self._account.stake)
-        wanted = int(min(self._output_tokens, window_room, max(at_stake, self._output_in_a_crowd)))
-        if last:  # A cut stream forfeits its hold, so what a long report can spare is left for a second try.
-            spared = self._account.available - self._tariff.worst_case(
-                conversation.most_tokens, USEFUL_OUTPUT
-            )
-            output = self._tariff.affordable_output(conversation.most_tokens, spared)
-            wanted = int(min(wanted, max(output, AMPLE_OUTPUT)))
+        wanted = min(self._wanted_output(conversation.most_tokens, last=last), window_room)
         least = min(wanted, LEAST_OUTPUT if last else USEFUL_OUTPUT)
         if last:
             earmark = self._account.earmark if plain else Spend()
