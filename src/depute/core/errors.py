@@ -31,6 +31,10 @@ class StorageError(DeputeError):
     """The journal cannot be written or read, or the disk is full. No agent can work round that."""
 
 
+class GitError(DeputeError):
+    """git failed, or is missing. The message has no full stop, since callers say what became of the work."""
+
+
 def nearest(name: str, known: Iterable[str], *, cutoff: float = 0.6) -> str | None:
     """The known name that is most like `name`, whatever its letter case."""
     import difflib

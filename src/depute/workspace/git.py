@@ -1,21 +1,17 @@
-"""Asking git about a repository from outside the sandbox.
-
-A repository's configuration can name programs, and a stranger or an agent may have written it. So
-every call here switches those off.
-"""
+"""Asking git about a repository from outside the sandbox."""
 
 import asyncio
 import os
 import re
-import subprocess
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from depute.core.errors import GitError
 from depute.core.text import printable
 from depute.workspace.git_folders import find_root, git_dirs, is_self_contained
-from depute.workspace.programs import find_program
+from depute.workspace.git_program import GitProgram, join, settings_from, split, without_filters
 
 __all__ = ["Git", "find_root", "status_summary"]
 
@@ -23,20 +19,6 @@ STATUS_LINES = 30
 LINE_LENGTH = 200
 TIMEOUT_SECONDS = 20
 PACKING_SECONDS = 300
-
-_OPTIONS = (
-    "--no-pager",
-    "--no-optional-locks",
-    *("-c", "safe.bareRepository=explicit"),
-    *("-c", "core.fsmonitor="),
-    *("-c", f"core.hooksPath={os.devnull}"),
-    *("-c", "core.quotePath=false"),
-    *("-c", "log.showSignature=false"),
-    *("-c", "log.follow=false"),
-)
-_INHERITED = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
-# A partial clone fetches what it lacks, through a transport that its configuration chooses.
-_NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 
 # Grafts and replacements give a commit other parents and content than its name stands for.
 _TRUE_HISTORY = {"GIT_GRAFT_FILE": f"{os.devnull}/none", "GIT_NO_REPLACE_OBJECTS": "1"}
@@ -52,7 +34,7 @@ class Git:
 
     def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
         self._folder = folder
-        self._environ = environ
+        self._program = GitProgram(folder, environ)
 
     def summary(self) -> str | None:
         if any(os.path.lexists(folder / "objects/info/alternates") for folder in self._git_dirs):
@@ -70,36 +52,36 @@ class Git:
 
     def user_settings(self) -> list[tuple[str, str]]:
         """The user's own configuration as it applies in this folder, in order."""
-        return _settings(self._call("config", "-z", "--global", "--includes", "--list"))
+        return settings_from(self._call("config", "-z", "--global", "--includes", "--list"))
 
     def settings_in(self, text: bytes) -> list[tuple[str, str]] | None:
         """Those in the text of a configuration file. None when it is not one."""
         answer = self._call(
             f"--git-dir={os.devnull}", "config", "-z", "--no-includes", "-f-", "-l", stdin=text
         )
-        return None if answer is None else _settings(answer)
+        return None if answer is None else settings_from(answer)
 
     def ignored(self, names: Iterable[str]) -> set[str]:
         """Those of `names` that an ignore rule matches, tracked or not."""
         # The prefix keeps a leading colon from being read as pathspec magic.
-        asked = _join(f"./{name}" for name in names)
+        asked = join(f"./{name}" for name in names)
         answer = self._run("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
-        return {name.removeprefix("./") for name in _split(answer)}
+        return {name.removeprefix("./") for name in split(answer)}
 
     def tracked(self, names: Iterable[str]) -> list[str] | None:
         """The files at or under `names` that the index has. None when git cannot say."""
         answer = self._run("--literal-pathspecs", "ls-files", "-z", "--", *names)
-        return None if answer is None else _split(answer)
+        return None if answer is None else split(answer)
 
     def committed(self, names: Iterable[str], revision: str) -> list[str]:
         """The files at or under `names` that a commit has."""
         listing = ("ls-tree", "-r", "-z", "--name-only", revision)
-        return _split(self._run("--literal-pathspecs", *listing, "--", *names))
+        return split(self._run("--literal-pathspecs", *listing, "--", *names))
 
     def skip_worktree(self, names: Iterable[str]) -> dict[str, bool] | None:
         """Whether each file at or under `names` has that mark. One in conflict cannot, and is left out."""
         answer = self._run("--literal-pathspecs", "ls-files", "-z", "-t", "--", *names)
-        marks = {entry[2:]: entry[0] == "S" for entry in _split(answer) if entry[0] != "M"}
+        marks = {entry[2:]: entry[0] == "S" for entry in split(answer) if entry[0] != "M"}
         return None if answer is None else marks
 
     def on_branches(self, names: Iterable[str], revisions: Iterable[str]) -> set[str]:
@@ -113,7 +95,7 @@ class Git:
     def staged(self, pathspecs: Iterable[str]) -> set[str] | None:
         """The blobs of these files in the index. None when git cannot say."""
         answer = self._run("ls-files", "-z", "--stage", "--", *pathspecs)
-        entries = (entry.split(" ", 2) for entry in _split(answer))
+        entries = (entry.split(" ", 2) for entry in split(answer))
         return None if answer is None else {blob for mode, blob, _ in entries if mode != "160000"}
 
     def tips(self) -> set[str]:
@@ -167,16 +149,14 @@ class Git:
     def set_skip_worktree(self, names: Iterable[str], *, skip: bool, index: Path) -> bool:
         flag = "--skip-worktree" if skip else "--no-skip-worktree"
         update = ("-c", "core.splitIndex=false", "update-index", flag, "-z", "--stdin")
-        return self._run_unfiltered(*update, stdin=_join(names), GIT_INDEX_FILE=str(index)) is not None
+        return self._run_unfiltered(*update, stdin=join(names), GIT_INDEX_FILE=str(index)) is not None
 
     def _run_unfiltered(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes | None:
         """For the commands that read files of the work tree, and would pass them through filters."""
         names = self._run("config", "-z", "--name-only", "--list")
         if names is None:
             return None
-        # Unlike -c, --config-env copes with a filter that has "=" in its name.
-        blanks = [f"--config-env={name}=BLANK" for name in _split(names) if name.startswith("filter.")]
-        return self._run(*blanks, *arguments, stdin=stdin, variables={"BLANK": "", **variables})
+        return self._run(*arguments, stdin=stdin, variables=without_filters(split(names)) | variables)
 
     def _run(self, *arguments: str, **options: Any) -> bytes | None:
         if not is_self_contained(self._git_dirs):
@@ -191,23 +171,11 @@ class Git:
         variables: Mapping[str, str] | None = None,
         timeout: float = TIMEOUT_SECONDS,
     ) -> bytes | None:
-        if self._program is None:
-            return None
-        inherited = {name: self._environ[name] for name in _INHERITED if name in self._environ}
-        ceiling = {"GIT_CEILING_DIRECTORIES": str(self.root.parent)}
+        given = {"GIT_CEILING_DIRECTORIES": str(self.root.parent), **(variables or {})}
         try:
-            finished = subprocess.run(
-                [self._program, *_OPTIONS, *arguments],
-                cwd=self._folder,
-                env={**inherited, **_NO_FETCHING, **ceiling, **(variables or {})},
-                input=stdin,
-                capture_output=True,
-                timeout=timeout,
-                check=True,
-            )
-        except (OSError, subprocess.SubprocessError):
+            return self._program.run(*arguments, stdin=stdin, variables=given, timeout=timeout).stdout
+        except GitError:
             return None
-        return finished.stdout
 
     @cached_property
     def root(self) -> Path:
@@ -217,29 +185,9 @@ class Git:
     def _git_dirs(self) -> tuple[Path, ...]:
         return git_dirs(self.root)
 
-    @cached_property
-    def _program(self) -> str | None:
-        # A submodule lies in a larger project, and that may supply a git too.
-        outer = (each for each in self._folder.parents if os.path.lexists(each / ".git"))
-        path = os.pathsep.join([self._environ.get("PATH", ""), os.defpath])
-        return find_program("git", {"PATH": path}, self._folder, *outer)
-
-
-def _settings(answer: bytes | None) -> list[tuple[str, str]]:
-    pairs = (entry.partition("\n") for entry in _split(answer))
-    return [(name, value if has_value else "true") for name, has_value, value in pairs]
-
 
 def _words(answer: bytes | None) -> set[str]:
     return set((answer or b"").decode().split())
-
-
-def _split(answer: bytes | None) -> list[str]:
-    return os.fsdecode(answer or b"").split("\0")[:-1]
-
-
-def _join(names: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
 def _lines(answer: bytes) -> list[str]:
