@@ -8,40 +8,54 @@ __version__ = VERSION
 __all__ = [
     "Agent",
     "Approval",
+    "ChangeError",
+    "ConflictError",
     "DeputeError",
     "Report",
+    "Revision",
     "Runtime",
     "Task",
     "ToolError",
     "UsageError",
+    "apply",
+    "diff",
     "events",
     "read_journal",
     "run",
+    "undo",
 ]
 
 if TYPE_CHECKING:
     from depute.core import events
     from depute.core.agent import Agent
-    from depute.core.errors import DeputeError, ToolError, UsageError
+    from depute.core.errors import ChangeError, ConflictError, DeputeError, ToolError, UsageError
     from depute.core.receipt import Report
+    from depute.core.revision import Revision
     from depute.core.tools import Approval
     from depute.journal.file import read_journal
     from depute.runtime.api import Runtime, run
+    from depute.runtime.revisions import apply, diff, undo
     from depute.runtime.task import Task
 else:
     _HOMES = {
         "Agent": "core.agent:Agent",
         "Approval": "core.tools:Approval",
+        "ChangeError": "core.errors:ChangeError",
+        "ConflictError": "core.errors:ConflictError",
         "DeputeError": "core.errors:DeputeError",
         "Report": "core.receipt:Report",
+        "Revision": "core.revision:Revision",
         "Runtime": "runtime.api:Runtime",
         "Task": "runtime.task:Task",
         "ToolError": "core.errors:ToolError",
         "UsageError": "core.errors:UsageError",
+        "apply": "runtime.revisions:apply",
+        "diff": "runtime.revisions:diff",
         "events": "core.events",
         "read_journal": "journal.file:read_journal",
         "run": "runtime.api:run",
         "testing": "testing",
+        "undo": "runtime.revisions:undo",
     }
 
     def __getattr__(name: str) -> object:

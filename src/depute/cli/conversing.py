@@ -61,7 +61,7 @@ def _runtime_options(flags: dict[str, Any]) -> Options:
         flags["resume"] = stored.latest_conversation()
     if (sources := flags["setting_sources"]) is not None:
         flags["setting_sources"] = sources.replace(",", " ").split()
-    return options.runtime_options(flags)
+    return options.runtime_options(flags | {"default_mode": "default"})
 
 
 def _check(manner: Manner, given: Options, *, is_streamed: bool, has_prompt: bool) -> None:

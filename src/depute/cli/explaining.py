@@ -44,7 +44,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
 def show_explanations(calls: Sequence[str], agent: str | None, options: Options, *, as_json: bool) -> None:
     rules = [_parse(well_formed(each)) for each in calls]
-    setup = load_setup(options)
+    setup = load_setup(options if agent else {**options, "default_mode": "default"})
     blueprint = asyncio.run(_draw_up(agent, Services(setup)))
     explanations = [_explain(rule, blueprint, setup) for rule in rules]
     for notice in (*blueprint.notices, *filter(None, [blueprint.refusal])):

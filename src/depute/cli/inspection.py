@@ -5,6 +5,7 @@ import shutil
 import sys
 from contextlib import aclosing
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from depute.cli.terminal import say, say_fields, say_json, warn
@@ -20,6 +21,7 @@ from depute.runtime.setup import load_setup
 from depute.runtime.station import Station
 from depute.runtime.tree import new_agent_id
 from depute.settings.config import user_file
+from depute.workspace.sandbox import Sandbox
 from depute.workspace.search import find_ripgrep
 
 
@@ -63,6 +65,7 @@ def _agent_facts(blueprint: Blueprint) -> dict[str, Any]:
         "hooks": [f"{hook.event} in {hook.place}" for hook in blueprint.hooks.all],
         "read_only": access.read_only,
         "permission_mode": access.mode,
+        "isolation": "worktree" if blueprint.site.copies else None,
         "sandbox": blueprint.sandbox and blueprint.sandbox.summary,
         "limits": _limits(blueprint.limits, blueprint.agent.max_budget_usd),
     }
@@ -70,7 +73,12 @@ def _agent_facts(blueprint: Blueprint) -> dict[str, Any]:
 
 def show_doctor(options: Options, *, as_json: bool) -> None:
     services = Services(setup := load_setup(options))
-    sandbox = asyncio.run(services.sandbox())
+
+    async def try_out() -> tuple[Sandbox, dict[Path, str], str | None]:
+        return await services.sandbox(), await services.undo_obstacles(), await services.why_not_unattended()
+
+    sandbox, no_undo, not_auto = asyncio.run(try_out())
+    mode = options.get("permission_mode") or setup.claude.mode
     model = services.providers.main(
         flag if isinstance(flag := options.get("model"), str) else None, setup.claude.model
     )
@@ -102,7 +110,9 @@ def show_doctor(options: Options, *, as_json: bool) -> None:
             *(layer.source for layer in setup.claude.layers),
         ],
         "not_applied": setup.claude.ignored,
-        "permission_mode": options.get("permission_mode") or setup.claude.mode or "default",
+        "permission_mode": mode or "default",
+        "mode_of_run": mode or ("default" if not_auto else "auto"),
+        "undo": not no_undo,
         "rules": [f"{kind} {placed}" for kind, each in rules.items() for placed in each],
         "hooks": [f"{hook.event} in {hook.place}" for hook in setup.hooks.hooks.all],
         "servers": [f"{name}: {config.summary}" for name, config in setup.servers.configs.items()],
@@ -112,6 +122,7 @@ def show_doctor(options: Options, *, as_json: bool) -> None:
         "journals": str(services.run.folder.parent),
         "advice": [
             *sandbox.advice,
+            *[f"`depute run` cannot default to auto, because {not_auto}."] * bool(not_auto and not mode),
             *model.warnings,
             *setup.notices,
             *setup.hooks.notices,

@@ -119,6 +119,10 @@ output = _together(
     click.option("--bg", is_flag=True, help="Print the run's id, and go on in the background."),
 )
 
+isolation = click.option(
+    "--isolation", type=click.Choice(["worktree"]), help="Work in a copy of the project, and save a branch."
+)
+
 here = click.option(
     "--here", "cwd", flag_value=".", default=None, help="Go on in this folder, not in the run's own."
 )

@@ -128,6 +128,13 @@ def _receipt_fields(report: Report) -> Iterator[tuple[str, str | None]]:
     )
     yield "commands", "\n".join(f"{one_line(command, 100)} ({how})" for command, how in exits)
     yield "changed", "\n".join(report.changed_files)
+    yield "overwrote", "\n".join(report.overwritten_files)
+    yield "branch", "\n".join(filter(None, (report.branch, *report.other_branches)))
+    yield from (
+        ("workspace", report.workspace),
+        ("to apply", report.apply_command),
+        ("to undo", report.undo_command),
+    )
     yield "discarded", "\n".join(report.discarded_files)
     yield "denied", "\n".join(f"{each.tool_name}: {each.reason}" for each in report.denials)
     yield "unverified", "\n".join(each.ref for each in report.citations if each.verdict == "unverified")

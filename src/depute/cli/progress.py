@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
+from depute.cli.handover import on_changes
 from depute.cli.result import total
 from depute.cli.terminal import counted, dollars, one_line
 from depute.core import events
@@ -137,11 +138,12 @@ class ProgressView:
         if run_id and any(each.cause == "stopped" and not each.parent for each in heads):
             self._line(f"To finish it: depute resume {run_id}")
         for report in heads:
-            self._conclude(report, [report, *others] if len(heads) == 1 else [report])
+            tree = [report, *others] if len(heads) == 1 else [report]
+            for line in on_changes(report, tree, has_record=run_id is not None):
+                self._line(line)
+            self._conclude(report, tree)
 
     def _conclude(self, report: Report, tree: list[Report]) -> None:
-        if changed := sorted({name for each in tree for name in each.changed_files}):
-            self._line(f"changed: {', '.join(changed)}")
         dropped, protected = by_cause({name for each in tree for name in each.discarded_files})
         if dropped:
             self._line(f"discarded: {one_line(', '.join(dropped), 400)}. {HOW_TO_ALLOW_WRITES}")

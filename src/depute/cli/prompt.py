@@ -64,6 +64,7 @@ def _belongs_to(flag: str, word: str) -> bool:
 @click.option("--bare", is_flag=True, help="Find no agents, CLAUDE.md, skills, hooks or servers.")
 @click.option("--dangerously-skip-permissions", "bypass", is_flag=True, help="The mode bypassPermissions.")
 @options.json_schema
+@options.isolation
 @options.output
 @click.option(
     "--input-format", type=click.Choice(["text", "stream-json"]), default="text", help="What to read."

@@ -8,17 +8,32 @@ from depute.cli.terminal import counted, say, warn
 from depute.core.errors import StorageError, UsageError
 from depute.journal.runs import Run
 from depute.journal.summary import was_interrupted
+from depute.runtime.deleting import delete, why_it_must_stay
 
 _DAY_SECONDS = 24 * 60 * 60
 
 
-def prune_runs(prefixes: Sequence[str], days: float, *, everywhere: bool, dry_run: bool) -> None:
-    doomed = list({run.id: run for run in map(_named, prefixes)}.values() or _aged(days, everywhere))
+def prune_runs(prefixes: Sequence[str], days: float, *, everywhere: bool, force: bool, dry_run: bool) -> int:
+    if force and not prefixes:
+        raise UsageError("--force can lose work, so it takes only runs that you name.")
+    chosen = list({run.id: run for run in map(_named, prefixes)}.values() or _aged(days, everywhere))
+    doomed = chosen if force else list(filter(may_go, chosen))
+    if not dry_run:
+        delete(doomed)
     for run in doomed:
-        if not dry_run:
-            run.delete()
         say(run.id)
     warn(f"{'Would delete' if dry_run else 'Deleted'} {counted(len(doomed), 'run')}.")
+    return int(bool(prefixes) and doomed != chosen)
+
+
+def may_go(run: Run) -> bool:
+    try:
+        why = why_it_must_stay(run)
+    except StorageError as error:
+        why = str(error).removesuffix(".")
+    if why:
+        warn(f"Kept {run.id}, because {why}. To delete it all the same: depute tasks prune --force {run.id}")
+    return not why
 
 
 def _named(prefix: str) -> Run:

@@ -12,6 +12,7 @@ from depute.cli.starting import loading
 @click.argument("agent")
 @click.argument("task", required=False)
 @options.json_schema
+@options.isolation
 @options.output
 @options.set_up
 def run(

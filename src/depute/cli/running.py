@@ -83,6 +83,7 @@ class _Process:
         self._runtime = Runtime(**options)
         self._signal = 0
         self._status = 0
+        self._is_forgotten = False
 
     def _show(self, event: Event) -> None:
         try:
@@ -98,7 +99,7 @@ class _Process:
             forgetting = stack.enter_context(ExitStack())
             await stack.enter_async_context(self._runtime)
             if self._manner.forgets:
-                forgetting.callback(Run(stored.runs().folder / self._runtime.id).delete)
+                forgetting.callback(self._forget)
             if callable(turns):
                 self._handle_signals(None)
                 tasks = await self._take(turns)
@@ -106,6 +107,14 @@ class _Process:
                 await self._converse(turns)
         self._conclude(tasks)
         return 128 + self._signal if self._signal else self._status
+
+    def _forget(self) -> None:
+        from depute.cli.pruning import may_go
+        from depute.runtime.deleting import delete
+
+        if may_go(run := Run(stored.runs().folder / self._runtime.id)):
+            delete([run], keeps_snapshots=True)
+            self._is_forgotten = True
 
     async def _take(self, begin: Begin) -> list[Task]:
         if not (tasks := begin(self._runtime)):
@@ -155,5 +164,5 @@ class _Process:
                 say_json(report.output)
             elif report.text:
                 say(report.text)
-        self.view.conclude(heads, others, None if self._manner.forgets else self._runtime.id)
+        self.view.conclude(heads, others, None if self._is_forgotten else self._runtime.id)
         self._status = max(self._status, *(int(each.status != "completed") for each in heads))

@@ -7,6 +7,7 @@ import click
 from depute.cli import options
 
 _id = click.argument("prefix", metavar="ID")
+_dry_run = click.option("--dry-run", is_flag=True, help="Only say what it would do.")
 _everywhere = click.option("--all", "everywhere", is_flag=True, help="Every project, not only this one.")
 
 
@@ -32,13 +33,55 @@ def list_tasks(everywhere: bool, limit: int, as_json: bool) -> None:
 
 @tasks.command()
 @_id
+@click.option("--diff", is_flag=True, help="Show what it changed, as a patch.")
 @options.as_json
 @options.debug
-def show(prefix: str, as_json: bool) -> None:
+def show(prefix: str, diff: bool, as_json: bool) -> None:
     """Show where a run or an agent stands, and its report."""
-    from depute.cli.overview import show_one
+    if diff:
+        from depute.cli.changes import show_diff
 
-    show_one(prefix, as_json=as_json)
+        show_diff(prefix, as_json=as_json)
+    else:
+        from depute.cli.overview import show_one
+
+        show_one(prefix, as_json=as_json)
+
+
+@tasks.command()
+@_id
+@click.option("--force", is_flag=True, help="In a conflict, take the agent's version.")
+@_dry_run
+@options.as_json
+@options.debug
+def apply(prefix: str, force: bool, dry_run: bool, as_json: bool) -> None:
+    """Merge an isolated agent's work into your files as they are now.
+
+    A conflict changes nothing. Your index, stash and branches are left alone.
+    """
+    from depute.cli.changes import apply_work
+
+    apply_work(prefix, force=force, dry_run=dry_run, as_json=as_json)
+
+
+@tasks.command()
+@_id
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option(
+    "--force", is_flag=True, help="In a conflict, put the file back as it was. Revert doubtful changes too."
+)
+@_dry_run
+@options.as_json
+@options.debug
+def undo(prefix: str, paths: tuple[str, ...], force: bool, dry_run: bool, as_json: bool) -> None:
+    """Revert what an agent and its subagents changed, and keep later edits.
+
+    A conflict changes nothing. Each undo or apply prints an ID by which it can be undone in turn.
+    Commits, large ignored files, and what MCP servers or hooks did are not covered.
+    """
+    from depute.cli.changes import undo_work
+
+    undo_work(prefix, paths, force=force, dry_run=dry_run, as_json=as_json)
 
 
 @tasks.command()
@@ -87,13 +130,15 @@ def stop(prefix: str) -> None:
     "--older-than", type=click.FloatRange(min=0), default=30, metavar="DAYS", help="Their age (30)."
 )
 @_everywhere
-@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@click.option("--force", is_flag=True, help="Delete the runs named even if only they hold some work.")
+@_dry_run
 @options.debug
-def prune(prefixes: tuple[str, ...], older_than: float, everywhere: bool, dry_run: bool) -> None:
+def prune(prefixes: tuple[str, ...], older_than: float, everywhere: bool, force: bool, dry_run: bool) -> int:
     """Delete the records of old runs that have ended, or of the runs named.
 
-    An interrupted run is deleted only by name, and a live one never.
+    An interrupted run is deleted only by name, and a live one never. One that holds the only copy of some
+    work is kept.
     """
     from depute.cli.pruning import prune_runs
 
-    prune_runs(prefixes, older_than, everywhere=everywhere, dry_run=dry_run)
+    return prune_runs(prefixes, older_than, everywhere=everywhere, force=force, dry_run=dry_run)

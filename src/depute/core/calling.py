@@ -1,12 +1,15 @@
-"""Calling the functions that a program hands to depute."""
+"""Calling functions that may block."""
 
 import asyncio
 import contextvars
 import inspect
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from typing import Any
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
 
 
 async def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -27,3 +30,18 @@ async def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any
     threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
     result = await asyncio.wrap_future(outcome)
     return await result if inspect.isawaitable(result) else result
+
+
+async def to_the_end(function: Callable[..., _T], /, *arguments: Any) -> _T:
+    """Runs on a thread of its own. Cancelling waits for it, since it must not be left half done."""
+    executor = ThreadPoolExecutor(1, "depute-work")
+    work = asyncio.get_running_loop().run_in_executor(executor, function, *arguments)
+    executor.shutdown(wait=False)
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        while not work.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([work])
+        work.exception()
+        raise

@@ -31,6 +31,22 @@ class StorageError(DeputeError):
     """The journal cannot be written or read, or the disk is full. No agent can work round that."""
 
 
+class ChangeError(DeputeError):
+    """Work that could not be applied or undone."""
+
+
+class ConflictError(ChangeError):
+    """Some of the files have changed in a way that cannot be merged, so none was touched."""
+
+    def __init__(self, message: str, files: Iterable[str]) -> None:
+        super().__init__(message)
+        self.files = tuple(files)
+
+
+class IsolationError(DeputeError):
+    """An agent's own workspace could not be made, so the agent did not run."""
+
+
 class GitError(DeputeError):
     """git failed, or is missing. The message has no full stop, since callers say what became of the work."""
 

@@ -32,6 +32,9 @@ class Commission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The provider and its id for the model. None for one that the program made."""
     effort: Effort | None = None
     schema: dict[str, Any] | None = None
+    has_copy: bool = False
+    """It works in a copy of the project that was made for it."""
+    owns: tuple[str, ...] | None = None
 
 
 class Errand(Struct, frozen=True, kw_only=True, omit_defaults=True):

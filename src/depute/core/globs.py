@@ -29,3 +29,10 @@ def expand_widely(pattern: str) -> Iterator[str]:
         yield each
         if "[" in each and "\\" not in each:
             yield each.replace("[", "\\[")
+
+
+def lineage(name: str) -> Iterator[str]:
+    """A relative name, then each folder above it."""
+    while name:
+        yield name
+        name = name.rpartition("/")[0]

@@ -1,8 +1,10 @@
 """Where things are on this machine."""
 
+import os
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from depute.core.text import well_formed
 
@@ -21,6 +23,24 @@ class Places(Struct, frozen=True, kw_only=True):
     data: Path
     state: Path
     cache: Path
+    checkout: "Places | None" = None
+    """For an isolated agent: the user's own, of whose project `root` is a copy."""
+    is_mounted: bool = False
+    """Commands see that copy at the project's own path."""
+
+    def in_copy(self, root: Path, *, is_mounted: bool) -> "Places":
+        beside = tuple(each for each in self.extra_dirs if not each.is_relative_to(self.root))
+        cwd = root / self.cwd.relative_to(self.root)
+        return replace(self, cwd=cwd, root=root, extra_dirs=beside, checkout=self, is_mounted=is_mounted)
+
+    @property
+    def users(self) -> "Places":
+        return self.checkout or self
+
+    @property
+    def trees(self) -> tuple[Path, ...]:
+        """The folders that agents work in, less those that lie in the root."""
+        return self.root, *(each for each in self.extra_dirs if not each.is_relative_to(self.root))
 
     @property
     def project_dirs(self) -> list[Path]:
@@ -35,8 +55,28 @@ class Places(Struct, frozen=True, kw_only=True):
 
     def from_cwd(self, path: str) -> Path:
         """A path as a model wrote it. The gate and the tools must read it the same way."""
-        return self.home / path[2:] if path == "~" or path.startswith("~/") else self.cwd / path
+        return self.reached(
+            self.home / path[2:] if path == "~" or path.startswith("~/") else self.users.cwd / path
+        )
+
+    def reached(self, path: Path) -> Path:
+        """For an isolated agent, a path in the user's project means the same in its copy."""
+        if not self.checkout or (plain := Path(os.path.normpath(path))).is_relative_to(self.root):
+            return path
+        project = self.checkout.root
+        is_memory = str(plain).startswith(f"{project}/.claude/agent-memory")
+        return (
+            self.root / plain.relative_to(project)
+            if plain.is_relative_to(project) and not is_memory
+            else path
+        )
+
+    def in_checkout(self, path: str | Path) -> str:
+        """The reverse."""
+        if self.checkout and f"{path}/".startswith(f"{self.root}/"):
+            return f"{self.checkout.root}{str(path).removeprefix(str(self.root))}"
+        return str(path)
 
     def show(self, path: str | Path) -> str:
         """A path as models and receipts see it: relative where it lies below the working folder."""
-        return well_formed(str(path).removeprefix(f"{self.cwd}/"))
+        return well_formed(self.in_checkout(path).removeprefix(f"{self.users.cwd}/"))

@@ -23,6 +23,7 @@ Cause = Literal[
     "context",
     "model_error",
     "storage_error",
+    "isolation",
     "internal_error",
     "stopped",
     "halted",
@@ -87,6 +88,16 @@ class Report(Struct, frozen=True, kw_only=True):
     discarded_files: tuple[str, ...]
     denials: tuple[Denial, ...]
     branch: str | None = None
+    """For an isolated agent: where its work is saved."""
+    other_branches: tuple[str, ...] = ()
+    """Those for its stashes, its other branches, and its work in submodules."""
+    workspace: str | None = None
+    """Its copy of the project, if that is kept."""
+    apply_command: str | None = None
+    """Set when `changed_files` are not yet changed in the project."""
+    undo_command: str | None = None
+    overwritten_files: tuple[str, ...] = ()
+    """Those whose uncommitted edits it wiped out. Undoing brings them back."""
     journal: str
     report_file: str | None = None
     """Where the whole report is, when `text` leaves some out."""

@@ -1,11 +1,12 @@
-"""Replacing a file of settings in one step, so that a crash or a full disk leaves the old one whole."""
+"""Replacing a file in one step, so that a crash or a full disk leaves the old one whole."""
 
 import os
 from pathlib import Path
 
 
-def replace_file(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """The draft is always a new file, since a repository may have put a link under its name."""
+def replace_file(path: Path, data: bytes, mode: int = 0o666, *, durable: bool = True) -> None:
+    """`durable` makes it outlast a power cut too."""
+    # The draft is always a new file, since a repository may have put a link under its name.
     draft = path.with_name(f".{path.name}.new")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft.unlink(missing_ok=True)
@@ -13,7 +14,8 @@ def replace_file(path: Path, data: bytes, mode: int = 0o666) -> None:
         try:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

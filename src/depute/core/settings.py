@@ -9,6 +9,7 @@ from depute.core.model import Price
 Count = Annotated[int, Meta(gt=0)]
 Amount = Annotated[float, Meta(gt=0, le=1e12)]
 WireProtocol = Literal["anthropic", "chat", "responses"]
+BaseRef = Literal["head", "fresh"]
 Backend = Literal["bubblewrap", "landlock", "seatbelt", "none"]
 
 
@@ -75,6 +76,8 @@ class Settings(_Table, frozen=True):
     model: str | None = None
     writable: tuple[str, ...] = ()
     """Agents whose shell may write although they have no editing tool."""
+    undo: bool = True
+    """Whether snapshots are taken around commands."""
     providers: dict[str, ProviderSettings] = {}
     models: dict[str, ModelSettings] = {}
     limits: Limits = Limits()

@@ -10,6 +10,8 @@ PROTECTED_FOLDERS = frozenset({".claude", ".vscode", ".idea", ".husky", ".devcon
 TO_CHECK = "check it: "
 """Begins the outcome for a file that stays, but that the user should look at."""
 
+NOT_OWNED = "the change was discarded: this agent does not own it"
+
 _PROTECTED = " (protected, so "
 
 
@@ -24,6 +26,8 @@ class Command(Struct, frozen=True, kw_only=True):
     """The command is known to write nothing, so it may run beside others like it."""
     output_file: Path | None = None
     """Set for a command in the background, whose output is written there as it comes."""
+    irreplaceable: tuple[Path, ...] = ()
+    """Files of which no snapshot could be taken, so that the command must not change them."""
 
 
 class CommandResult(Struct, frozen=True, kw_only=True):
@@ -43,6 +47,10 @@ class CommandResult(Struct, frozen=True, kw_only=True):
 
 def kept_from(name: str, outcome: str) -> str:
     return f"{name}{_PROTECTED}{outcome})"
+
+
+def name_in(kept: str) -> str:
+    return kept.partition(_PROTECTED)[0]
 
 
 def by_cause(discarded: Collection[str]) -> tuple[list[str], list[str]]:

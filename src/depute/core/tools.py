@@ -23,6 +23,12 @@ class Writes(Struct, frozen=True):
     path: str
 
 
+class Applies(Struct, frozen=True):
+    """Brings an isolated child's changes to these files."""
+
+    paths: tuple[str, ...]
+
+
 class Runs(Struct, frozen=True):
     command: str
     network: bool = False
@@ -61,7 +67,7 @@ class Loads(Struct, frozen=True):
     """The name of its folder, by which rules may know it."""
 
 
-Access = Reads | Writes | Runs | Calls | Delegates | Fetches | Searches | UsesServer | Loads
+Access = Reads | Writes | Applies | Runs | Calls | Delegates | Fetches | Searches | UsesServer | Loads
 
 
 class Output(Struct, frozen=True):

@@ -126,9 +126,12 @@ class Crew(Struct, kw_only=True):
         return Output(f"{child.id} has ended.")
 
     async def _find(self, name: str) -> Node:
-        """Only its own children: one that could steer a sibling could borrow that one's access."""
         if self.directory:  # An Agent call just before this one waits for the same, and then has its child.
             await self.directory.roster()
+        return self.child(name)
+
+    def child(self, name: str) -> Node:
+        """Only its own: one that could steer a sibling could borrow that one's access."""
         children = list(self.node.children.values())
         labelled = [each for each in children if each.summary.errand and each.summary.errand.label == name]
         of_type = [each for each in children if each.summary.agent == name]

@@ -81,7 +81,7 @@ async def admit_notes(notes: Sequence[Received], room: int, keep: Keep) -> Promp
 
 def _effects(reports: Sequence[Report]) -> Effects:
     return Effects(
-        changed=tuple(name for each in reports for name in each.changed_files),
+        changed=tuple(name for each in reports if not each.apply_command for name in each.changed_files),
         discarded=tuple(name for each in reports for name in each.discarded_files),
         reports=tuple(each.id for each in reports),
         doubted=tuple(ref for each in reports for ref in _unverified(each)),
@@ -124,13 +124,21 @@ def _facts(report: Report) -> Iterator[str]:
     as_read_only, as_protected = by_cause(report.discarded_files)
     lists = {
         "Commands, last first": exits,
-        "Changed": map(_named, report.changed_files),
+        "Changed in its own copy, and not yet applied" if report.apply_command else "Changed": map(
+            _named, report.changed_files
+        ),
+        "Saved on": map(_named, filter(None, (report.branch, *report.other_branches))),
+        "Overwrote uncommitted work in": map(_named, report.overwritten_files),
         "Denied": (f"{_named(each.tool_name)} {_named(each.reason)}" for each in report.denials),
         "Unverified, as it never saw them": map(_named, _unverified(report)),
         "Discarded, as it is read-only": map(_named, as_read_only),
         "Protected paths": map(_named, as_protected),
     }
     yield from (f"{title}: {some}." for title, items in lists.items() if (some := _some(list(items))))
+    if report.overwritten_files:
+        yield f"The user can bring that back with `{report.undo_command}`."
+    if report.apply_command:
+        yield f"The user can apply it with `{report.apply_command}`."
     if as_read_only:
         yield HOW_TO_ALLOW_WRITES
 

@@ -28,6 +28,7 @@ class Wish(Struct, frozen=True, kw_only=True):
     model: str | None = None
     effort: Effort | None = None
     isolated: bool = False
+    owns: tuple[str, ...] | None = None
 
 
 class Stretch:

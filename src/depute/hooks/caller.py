@@ -57,10 +57,17 @@ class HookCaller(Struct, kw_only=True):
         ]
         if not due:
             return Verdict()
-        call = {"tool_name": proposal.name, "tool_input": self._shown(proposal), "tool_use_id": proposal.id}
+        # A guard is written for the project's own paths, and must know them in an agent's copy too.
+        places = self.places.users if event in (GUARD, "PermissionRequest") else self.places
+        call = {
+            "tool_name": proposal.name,
+            "tool_input": self._shown(proposal, places),
+            "tool_use_id": proposal.id,
+        }
+        call["cwd"] = str(places.cwd)
         return await self._call(due, event, call | fields)
 
-    def _shown(self, proposal: Proposal) -> dict[str, Any]:
+    def _shown(self, proposal: Proposal, places: Places) -> dict[str, Any]:
         """Hooks are written for Claude Code, whose tools take whole paths and exact names."""
         arguments = dict(proposal.arguments)
         match proposal.action.access:
@@ -69,10 +76,11 @@ class HookCaller(Struct, kw_only=True):
             case Loads(skill):
                 arguments["skill"] = skill
         for name in () if proposal.name.startswith("mcp__") else _PATH_ARGUMENTS:
-            if isinstance(path := arguments.get(name), str) and ".." not in path:
-                arguments[name] = os.path.normpath(self.places.from_cwd(path))
-            elif isinstance(path, str):  # Where `..` leads depends on the links before it.
-                arguments[name] = str(real_path(self.places.from_cwd(path)))
+            if isinstance(path := arguments.get(name), str):
+                whole = self.places.from_cwd(path)
+                # Where `..` leads depends on the links before it.
+                plain = str(real_path(whole)) if ".." in path else os.path.normpath(whole)
+                arguments[name] = plain if places.checkout else self.places.in_checkout(plain)
         return arguments
 
     async def _call(self, hooks: list[Hook], event: str, fields: dict[str, Any]) -> Verdict:

@@ -29,6 +29,8 @@ class Patron(Struct, frozen=True, kw_only=True):
     hide_keys: Callable[[str], str]
     notify_later: Callable[[str], None]
     """Hears from an `async` hook, which may outlast the agent."""
+    cwd: Path | None = None
+    """Its working folder in its own copy of the project, if hooks may start there."""
 
 
 class HookRunner:
@@ -110,19 +112,21 @@ class HookRunner:
         async with self._places, asyncio.timeout(handler.timeout):
             if isinstance(handler, HttpHandler):
                 return await post(handler, patron.hide_keys(given).encode(errors="replace"), environ)
-            words, cwd = await asyncio.to_thread(self._prepare, hook, handler, project)
+            words, cwd = await asyncio.to_thread(self._prepare, hook, handler, project, patron.cwd)
             outcome = await self._commands.run(words, f"{given}\n".encode(errors="replace"), cwd, environ)
         # Its test of the branch, say, has come out false for the wrong reason.
         if (
             hook.event == GUARD
-            and not cwd.is_relative_to(project)
+            and not (patron.cwd or cwd.is_relative_to(project))
             and "not a git repository" in outcome.complaint
         ):
             raise OSError("it needs the repository, and cannot start there before `depute trust`")
         return outcome
 
-    def _prepare(self, hook: Hook, handler: CommandHandler, project: str) -> tuple[list[str], Path]:
-        plugin, cwd = hook.plugin, hook.folder or self._cwd()
+    def _prepare(
+        self, hook: Hook, handler: CommandHandler, project: str, own: Path | None
+    ) -> tuple[list[str], Path]:
+        plugin, cwd = hook.plugin, own or hook.folder or self._cwd()
         if plugin:
             plugin.data.mkdir(parents=True, exist_ok=True)
         if handler.args is None:

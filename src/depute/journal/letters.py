@@ -7,7 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from depute.journal.runs import Run, write_whole
+from depute.core.replacing import replace_file
+from depute.journal.runs import Run
 
 POLL_SECONDS = 0.2
 
@@ -25,7 +26,7 @@ def deliver(run: Run, letter: Letter) -> bool:
         return False
     path = run.folder / "letters" / f"{time.time_ns()}-{os.getpid()}.json"
     path.parent.mkdir(exist_ok=True)
-    write_whole(path, msgspec.json.encode(letter))
+    replace_file(path, msgspec.json.encode(letter), 0o600, durable=False)
     try:
         while path.exists() and run.is_live:
             time.sleep(POLL_SECONDS / 10)

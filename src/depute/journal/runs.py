@@ -1,7 +1,6 @@
 """A run's folder: how the run was set up, which process has it, and its agents' journals."""
 
 import fcntl
-import json
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from depute.core.errors import StorageError, UsageError
+from depute.core.stored_json import load_json, save_json
 from depute.journal.file import Reader, read_journal
 from depute.journal.summary import Summary
 
@@ -24,7 +24,6 @@ _LOCK_TRIES = 25
 
 
 class Manifest(msgspec.Struct, kw_only=True):
-    version: int
     root: str
     has_main_agent: bool = False
     options: dict[str, Any]
@@ -68,20 +67,13 @@ class Run:
 
     def manifest(self) -> Manifest | None:
         """None for a run whose journals have format version 1."""
-        path = self.folder / "run.json"
         try:
-            fields = msgspec.convert(json.loads(path.read_bytes()), dict[str, Any])
-            if fields.get("version") != MANIFEST_VERSION:
-                raise StorageError(f"{path} has a later format. Upgrade depute to read it.")
-            return msgspec.convert(fields, Manifest)
+            return load_json(self.folder / "run.json", Manifest, MANIFEST_VERSION)
         except FileNotFoundError:
             return None
-        except ValueError as error:
-            raise StorageError(f"{path} is damaged: {error}.") from None
 
     def save(self, manifest: Manifest) -> None:
-        # The standard library's JSON keeps a path that is not UTF-8.
-        write_whole(self.folder / "run.json", json.dumps(msgspec.to_builtins(manifest)).encode())
+        save_json(self.folder / "run.json", manifest, MANIFEST_VERSION)
 
     def is_of(self, root: Path) -> bool:
         if manifest := self.manifest():
@@ -166,28 +158,22 @@ class Runs:
                     ours.append((written, run))
         return (run for _, run in sorted(ours, key=lambda pair: -pair[0]))
 
-    def find(self, prefix: str) -> tuple[Run, str | None]:
-        """The run, and the agent if that is what the id or its beginning names. Raises `UsageError`."""
+    def find(self, prefix: str, *, or_revision: bool = False) -> tuple[Run, str | None]:
+        """The run, and the agent or revision if the id or its beginning names one. Raises `UsageError`."""
         found: list[tuple[Run, str | None]] = []
         if _RUN_ID.fullmatch(prefix):
             if (self.folder / prefix).is_dir():
                 return Run(self.folder / prefix), None
             found += [(Run(path), None) for path in self.folder.glob(f"{prefix}*/")]
             found += [(Run(path.parent), path.stem) for path in self.folder.glob(f"*/{prefix}*.jsonl")]
+            steps = self.folder.glob(f"*/changes/steps/{prefix}*.json") if or_revision and not found else ()
+            found += [(Run(path.parents[2]), path.stem) for path in steps if "-" not in path.stem]
         if not found:
             raise UsageError(f"There is no run or agent {prefix!r}. `depute tasks list` shows them.")
         if len(found) > 1:
             some = ", ".join(sorted(agent or run.id for run, agent in found)[:5])
             raise UsageError(f"{prefix!r} begins {len(found)} ids, such as {some}. Give more of it.")
         return found[0]
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """A reader finds all of it or none."""
-    draft = path.with_name(f".{path.stem}.new")
-    draft.touch(mode=0o600)
-    draft.write_bytes(data)
-    draft.replace(path)
 
 
 def _make_private_folder(folder: Path) -> None:

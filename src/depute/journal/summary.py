@@ -61,8 +61,10 @@ class Summary(Struct):
     @property
     def is_unfinished(self) -> bool:
         """A child that failed has finished: what comes next is for its parent to decide."""
-        cut_short = _CHILD_CUT_SHORT if self.parent else _TOP_CUT_SHORT
-        return self.receipt is None or self.receipt.cause in cut_short
+        return self.receipt is None or self.is_cut_short_by(self.receipt.cause)
+
+    def is_cut_short_by(self, cause: Cause | None) -> bool:
+        return cause in (_CHILD_CUT_SHORT if self.parent else _TOP_CUT_SHORT)
 
     @property
     def forfeit(self) -> events.Charged | None:

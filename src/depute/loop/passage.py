@@ -12,7 +12,7 @@ from depute.core.errors import LimitError, ToolError
 from depute.core.events import Briefing, Effects
 from depute.core.receipt import Denial
 from depute.core.text import well_formed
-from depute.core.tools import Admission, Allowance, Batch, Gate, Output, Proposal, Tool, Writes
+from depute.core.tools import Admission, Allowance, Applies, Batch, Gate, Output, Proposal, Tool, Writes
 from depute.loop.stock import Stock
 
 MAX_NESTING = 10
@@ -65,7 +65,7 @@ class Passage(Struct, frozen=True, kw_only=True):
             batch=ticket.batch,
             call=partial(self.call, proposal.id, ticket),
         )
-        writes = isinstance(proposal.action.access, Writes)
+        writes = isinstance(proposal.action.access, Writes | Applies)
         work = asyncio.create_task(_perform(proposal, allowance))
         try:
             # A write cannot be called back, so even an agent that is being stopped records it.

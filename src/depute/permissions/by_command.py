@@ -89,11 +89,27 @@ class CommandCase:
                 yield files.limit(target, writes=True)
                 yield files.question(target, writes=True)
                 yield None if target in locks else files.protection(target)
+        yield from () if self._harmless else self._on_trespass(dict.fromkeys(changed))
         if terms.guards_paths and not self._harmless:
             yield from map(self._futility, dict.fromkeys(changed))
         is_guarded = terms.guards_paths or self._harmless
         if files.unwritable and not is_guarded and not all(map(self._locator.is_certain, changed)):
             yield maybe_covered_by(files.unwritable[0].placed)
+
+    def _on_trespass(self, changed: Iterable[Word]) -> Iterator[Decision | None]:
+        """The sandbox stops the rest. A folder above its own paths may be named, as to `mkdir -p` or `cp`."""
+        terms = self._terms
+        projects = (*terms.places.trees, terms.places.users.root)
+        for word in filter(self._locator.is_certain, changed):
+            found = [
+                any(map(each.real.is_relative_to, projects))
+                and not any(each.real in path.parents for path in terms.owned or ())
+                and self._files.trespass(each)
+                for each in self._targets([word])
+            ]
+            # In a copy, a link to the user's dependencies leads to a layer over them.
+            if found and all(found) and not (terms.places.is_mounted and terms.owned is None):
+                yield found[0] or None
 
     def _changed_by(self, part: Part) -> list[Word]:
         """`mkdir` does nothing to a folder that is there."""
@@ -123,7 +139,10 @@ class CommandCase:
         whole = (Word(word.text.removesuffix("*") or ".", word.literal) for word in removed if word.text)
         paths = (path for word in whole if word.text[0] != "-" for path in self._locator.paths(word))
         return any(
-            len(path.parts) <= 2 or places.home.is_relative_to(path) or places.cwd.is_relative_to(path)
+            len(path.parts) <= 2
+            or places.home.is_relative_to(path)
+            or places.cwd.is_relative_to(path)
+            or places.users.cwd.is_relative_to(path)
             for path in (Path(os.path.normpath(path)) for path in paths)
         )
 
@@ -191,7 +210,9 @@ class CommandCase:
         )
 
     def _targets(self, words: Iterable[Word]) -> list[Target]:
-        return [Target.at(path) for word in dict.fromkeys(words) for path in self._locator.paths(word)]
+        places = self._terms.places
+        paths = (path for word in dict.fromkeys(words) for path in self._locator.paths(word))
+        return [Target.at(places.reached(path) if places.is_mounted else path) for path in paths]
 
     def _by_grant_or_mode(self) -> Decision:
         terms, script = self._terms, self._script

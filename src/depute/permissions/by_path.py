@@ -48,7 +48,7 @@ class FileRules:
     def __init__(self, terms: Terms) -> None:
         self._terms = terms
         places = terms.places
-        self._folders = (places.root, *places.extra_dirs)
+        self._folders = (places.root, places.users.root, *places.extra_dirs)
         self._deny = self._compile(terms.rules.deny, restricts=True)
         self._ask = self._compile(terms.rules.ask, restricts=True)
         self._allow = self._compile(terms.rules.allow, restricts=False)
@@ -128,7 +128,10 @@ class FileRules:
 
     def _is_private(self, name: str) -> bool:
         if f"{name}/".startswith(self._private):
-            return not f"{name}/".startswith(tuple(f"{each}/" for each in (*self._kept, self._terms.tmp)))
+            copy = [self._terms.places.root] if self._terms.places.checkout else []
+            return not f"{name}/".startswith(
+                tuple(f"{each}/" for each in (*self._kept, *copy, self._terms.tmp))
+            )
         return bool(_PROCESS_SECRETS.fullmatch(name))
 
     def decide(self, tool: str, target: Target, *, writes: bool) -> Decision:
@@ -143,6 +146,8 @@ class FileRules:
             return Decision("deny", f"this agent has {tool} only for its memory, in {terms.memory}")
         if writes and terms.read_only:
             return Decision("deny", "this agent is read-only")
+        if writes and (trespass := self.trespass(target)):
+            return trespass
         if not writes and any(map(real.is_relative_to, self._kept)):
             return Decision("allow", "every mode allows reading the agent's own outputs")
         if not writes and f"{real}/".startswith(self._lent):
@@ -160,6 +165,19 @@ class FileRules:
             return denied_by(denying)
         if self._is_private(str(target.real)):
             return Decision("deny", "it holds depute's own records or a process's secrets")
+        return None
+
+    def trespass(self, target: Target) -> Decision | None:
+        """A change outside its own copy, or outside the paths that it owns."""
+        places, owned, real = self._terms.places, self._terms.owned, target.real
+        if (
+            places.checkout
+            and real.is_relative_to(places.checkout.root)
+            and not real.is_relative_to(places.root)
+        ):
+            return Decision("deny", "it lies in the user's checkout, and this agent works in a copy")
+        if owned is not None and not any(map(real.is_relative_to, owned)):
+            return Decision("deny", f"this agent owns only {', '.join(map(places.show, owned))}")
         return None
 
     def limit(self, target: Target, *, writes: bool) -> Decision | None:

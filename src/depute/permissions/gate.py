@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from depute.core.errors import ToolError
 from depute.core.hooks import Guards, Verdict
 from depute.core.rules import PlacedRule, Rules
-from depute.core.tools import Access, Admission, Approval, Proposal, Reads, Runs, Writes
+from depute.core.tools import Access, Admission, Applies, Approval, Proposal, Reads, Runs, Writes
 from depute.permissions.decision import Decision
 from depute.permissions.policy import Policy
 
@@ -53,7 +53,13 @@ class PolicyGate(Struct, kw_only=True):
     async def covers(self, rule: PlacedRule, proposal: Proposal) -> bool:
         """Read as widely as a restriction is, since a guard may depend on it."""
         if rule not in self.probes:
-            lax = {"mode": "bypassPermissions", "read_only": False, "only": (), "memory_tools": ()}
+            lax = {
+                "mode": "bypassPermissions",
+                "read_only": False,
+                "only": (),
+                "memory_tools": (),
+                "owned": None,
+            }
             terms = replace(self.policy.terms, rules=Rules(ask=(rule,)), **lax)
             self.probes[rule] = await asyncio.to_thread(Policy, terms)
         return (await _decide(self.probes[rule], proposal)).verdict != "allow"
@@ -94,6 +100,6 @@ class PolicyGate(Struct, kw_only=True):
 
 async def _decide(policy: Policy, proposal: Proposal) -> Decision:
     call = proposal.name, proposal.arguments, proposal.action.access
-    if isinstance(proposal.action.access, Reads | Writes | Runs):  # These look at the disk.
+    if isinstance(proposal.action.access, Reads | Writes | Applies | Runs):  # These look at the disk.
         return await asyncio.to_thread(policy.decide, *call)
     return policy.decide(*call)

@@ -27,7 +27,9 @@ class PathRule:
     def __init__(self, placed: PlacedRule, places: Places, *, restricts: bool) -> None:
         self.placed = placed
         self._restricts = restricts
-        self._project = (places.root, *places.extra_dirs)
+        self._places = places
+        self._project = (*{places.root, places.users.root}, *places.extra_dirs)
+        places = places.users  # A rule is about the project, and holds for a copy of that too.
         written = placed.rule.specifier or "**"
         try:
             anchored = [
@@ -54,7 +56,7 @@ class PathRule:
         return text.lower() if self._restricts else text
 
     def covers(self, path: Path | str, *, is_folder: bool = False) -> bool:
-        name = self._fold(f"{path}/" if is_folder else str(path))
+        name = self._fold(self._places.in_checkout(path) + "/" * is_folder)
         return any(
             name.startswith(top) and spec.match_file(name[len(top) :])
             for top, spec in self._patterns.values()
@@ -62,11 +64,16 @@ class PathRule:
 
     def patterns(self) -> list[tuple[Path, str]]:
         """Each path that the rule starts from, and its pattern below that, which may be empty."""
-        return [_split_fixed(base, pattern) for base, pattern in self._patterns]
+        fixed = [_split_fixed(base, pattern) for base, pattern in self._patterns]
+        in_copy = [(self._places.reached(start), rest) for start, rest in fixed]
+        return list(dict.fromkeys([*fixed, *in_copy]))
 
     def existing(self) -> Iterator[Path]:
         """What the rule covers now. Below a wide pattern, only the project is walked."""
-        for start in {start for start, _ in self.patterns()}:
+        starts, places = {start for start, _ in self.patterns()}, self._places
+        if places.checkout and not starts.isdisjoint(places.checkout.root.parents):
+            starts.add(places.root)
+        for start in starts:
             if os.path.exists(start) and self.covers(start, is_folder=os.path.isdir(start)):
                 yield start
                 continue

@@ -1,11 +1,23 @@
 """What one agent may do. In order: deny rules, the agent's own limits, ask rules, allow rules, the mode."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from depute.core.tools import Access, Delegates, Fetches, Loads, Reads, Runs, Searches, UsesServer, Writes
+from depute.core.tools import (
+    Access,
+    Applies,
+    Delegates,
+    Fetches,
+    Loads,
+    Reads,
+    Runs,
+    Searches,
+    UsesServer,
+    Writes,
+)
 from depute.permissions import by_name, hosts, protected
 from depute.permissions.by_command import CommandCase
 from depute.permissions.by_name import on_agent
@@ -48,6 +60,8 @@ class Policy:
             case Reads(path) | Writes(path):
                 target = Target.at(terms.places.from_cwd(path))
                 return self._files.decide(tool, target, writes=isinstance(access, Writes))
+            case Applies(paths):
+                return self._on_applying(paths)
             case Delegates(str(name)):
                 return on_agent(terms.rules, terms.only, name)
             case Loads():
@@ -59,6 +73,16 @@ class Policy:
             case UsesServer(only_reads):
                 return by_name.on_server(terms, tool, arguments, only_reads=only_reads)
         return Decision("allow", f"every mode allows {tool}")
+
+    def _on_applying(self, paths: Sequence[str]) -> Decision:
+        """As if the agent made each change itself."""
+        targets = {path: Target.at(self.terms.places.from_cwd(path)) for path in paths}
+        decisions = {path: self._files.decide("Edit", each, writes=True) for path, each in targets.items()}
+        decision = strictest([by_name.on_call(self.terms.rules, "Edit", {}), *decisions.values()])
+        path = next((path for path, each in decisions.items() if each is decision), None)
+        if not decision or not path or decision.verdict == "allow" or decision.routine:
+            return decision or Decision("allow", "it changes nothing")
+        return replace(decision, reason=f"for {path}, {decision.reason}")
 
     def on_agent(self, name: str) -> Decision:
         return self.decide("Agent", {"subagent_type": name}, Delegates(name))
@@ -72,7 +96,9 @@ class Policy:
     def may_change(self, access: Access) -> bool:
         if isinstance(access, Runs):
             return not script_only_observes(parse(access.command))
-        return isinstance(access, Writes) or (isinstance(access, UsesServer) and not access.only_reads)
+        return isinstance(access, Writes | Applies) or (
+            isinstance(access, UsesServer) and not access.only_reads
+        )
 
     def forbids_reading(self, path: Path | str) -> bool:
         """Whether a file must stay out of prompts."""

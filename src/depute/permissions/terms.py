@@ -31,6 +31,8 @@ class Terms(Struct, frozen=True, kw_only=True):
     """The tools that it has for its memory alone."""
     own_servers: tuple[Rule, ...] = ()
     """The MCP tools and servers that it names itself, and that its being read-only does not bind."""
+    owned: tuple[Path, ...] | None = None
+    """All that it may change in the project."""
     tracked: Callable[[], Sequence[str]] = tuple
     """Lists the files that git tracks, from the root. It blocks."""
     committed: Callable[[Sequence[Path], Sequence[tuple[Path, str]]], bool] = lambda _paths, _patterns: True

@@ -11,6 +11,7 @@ from depute.reports.sights import Sight, written_by
 REPORT_PREFIX = "report-"
 """Begins the name of a file that holds a whole report."""
 
+_ROUNDING_SECONDS = 0.001
 _A_NOTE = re.compile(r"/agent-memory(-local)?/")
 
 
@@ -22,10 +23,12 @@ class Tally:
         self._doubted: set[str] = set()
         self._running: dict[str, ToolStarted] = {}
         self._model = ""
-        self._begin_round(0)
+        self._begin_round(0, 0)
 
-    def _begin_round(self, number: int) -> None:
+    def _begin_round(self, number: int, time: float) -> None:
         self._round = number
+        self.round_began = time
+        self._has_changed = False
         self.bills: dict[str, Bill] = {}
         self.turns = self.calls = self.tokens_read = self.api_ms = 0
         self.seconds = 0.0
@@ -43,6 +46,10 @@ class Tally:
         """A command that ran may have made a change, but not the refused edit. A note is no change."""
         refused = self._refused_tools - {"Bash"} if self._ran_writing_command else self._refused_tools
         return bool(refused) and all(map(_A_NOTE.search, self.changed))
+
+    @property
+    def may_have_changed(self) -> bool:
+        return self._has_changed or bool(self._running)
 
     @property
     def interrupted_commands(self) -> list[CommandRecord]:
@@ -73,7 +80,7 @@ class Tally:
 
     def _start(self, started: events.Started, time: float) -> None:
         if started.round != self._round:
-            self._begin_round(started.round)
+            self._begin_round(started.round, time - _ROUNDING_SECONDS)
         self.seconds += max(0, self._latest - self._began)
         self._model, self._began = started.model, time
 
@@ -110,6 +117,7 @@ class Tally:
 
     def _add(self, text: str, effects: Effects) -> None:
         self.tokens_read += estimate_tokens(text)
+        self._has_changed |= effects.may_change or bool(effects.changed)
         self.changed.update(effects.changed)
         self.discarded.update(effects.discarded)
         self.commands += effects.skill_commands

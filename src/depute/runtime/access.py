@@ -33,6 +33,8 @@ class Bounds(Struct, frozen=True, kw_only=True):
 
     lineage: tuple[str, ...] = ()
     mode: Mode | None = None
+    default_mode: Mode = "default"
+    """For a top agent, where nothing else sets one."""
     read_only: bool = False
     denied: tuple[Rule, ...] = ()
     only: tuple[Narrowing, ...] = ()
@@ -62,6 +64,16 @@ class AgentAccess(Struct, frozen=True, kw_only=True):
     def only(self) -> tuple[Narrowing, ...]:
         return tuple(filter(None, (*self.imposed.only, self.imposed.agents)))
 
+    @property
+    def may_write(self) -> bool:
+        """Itself, or through an agent that it names."""
+        return not self.read_only or bool(self.named)
+
+    @property
+    def may_apply(self) -> bool:
+        editing = {"Edit", "Write"}.difference(self.memory_tools)
+        return "Agent" in self.built_in and not editing.isdisjoint(self.built_in)
+
     def without(self, lacking: dict[str, str]) -> "AgentAccess":
         """`lacking` says why each of these tools would be of no use."""
         lacking = {name: why for name, why in lacking.items() if name in self.built_in}
@@ -84,7 +96,7 @@ class AgentAccess(Struct, frozen=True, kw_only=True):
 
 def resolve_access(agent: Agent, scope: str | None, setup: Setup, bounds: Bounds) -> AgentAccess:
     trusted = setup.trusts(scope)
-    mode, notices = _mode(agent, setup, bounds.mode, trusted=trusted)
+    mode, notices = _mode(agent, setup, bounds, trusted=trusted)
     entries = ["*"] if agent.tools is None else agent.tools
     listed = _rules(agent, setup, (entry for entry in entries if isinstance(entry, str)), restricts=False)
     functions = [FunctionTool(entry) for entry in entries if not isinstance(entry, str)]
@@ -219,10 +231,10 @@ def _check_restrictions(setup: Setup, functions: list[FunctionTool]) -> Iterator
         yield f"The rule {placed} names no tool that depute knows, so it restricts nothing."
 
 
-def _mode(agent: Agent, setup: Setup, inherited: Mode | None, *, trusted: bool) -> tuple[Mode, list[str]]:
+def _mode(agent: Agent, setup: Setup, bounds: Bounds, *, trusted: bool) -> tuple[Mode, list[str]]:
     check_choice("permission_mode", agent.permission_mode, MODES)
     flag, wanted = setup.options.get("permission_mode"), agent.permission_mode
-    mode = inherited or flag or setup.claude.mode or "default"
+    mode = bounds.mode or flag or setup.claude.mode or bounds.default_mode
     if mode == "bypassPermissions" and setup.claude.bypass_disabled_by:
         raise UsageError(f"{setup.claude.bypass_disabled_by} forbids the mode bypassPermissions.")
     if wanted is None or MODES.index(wanted) <= MODES.index(mode):

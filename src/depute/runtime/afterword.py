@@ -39,7 +39,9 @@ class Afterword(Struct, frozen=True, kw_only=True):
             isinstance(access, Writes) or (isinstance(access, Reads) and proposal.name == "Read")
         ):
             return output
-        file = self.gate.policy.terms.places.from_cwd(access.path)
+        file = self.gate.policy.terms.places.users.from_cwd(
+            self.gate.policy.terms.places.in_checkout(access.path)
+        )
         if not self.handbook.may_have_more_on(file):
             return output
         briefings, notices = await asyncio.to_thread(self._instructions_on, file)
@@ -51,7 +53,7 @@ class Afterword(Struct, frozen=True, kw_only=True):
         policy, given = self.gate.policy, self.conversation.briefed_on
         try:
             sources = [each for each in self.handbook.about(real_path(file)) if _key(each.path) not in given]
-            instructions = Instructions(sources, policy.terms.places, policy.forbids_reading)
+            instructions = Instructions(sources, policy.terms.places.users, policy.forbids_reading)
         except UsageError as error:
             return [], [str(error)]
         briefings = [

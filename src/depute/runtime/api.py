@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from importlib import import_module
 from types import TracebackType
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack
 
 from msgspec.structs import replace
 
@@ -16,6 +16,7 @@ from depute.core.receipt import Report
 from depute.runtime.opening import open_run
 from depute.runtime.options import Options
 from depute.runtime.order import MAIN, Order
+from depute.runtime.setup import check_choice
 from depute.runtime.task import Task, checked
 from depute.runtime.tree import Tree
 
@@ -68,10 +69,19 @@ class Runtime:
         output: Any = None,
         model: str | Model | None = None,
         effort: Effort | None = None,
+        isolation: Literal["worktree"] | None = None,
+        owns: Sequence[str] | None = None,
     ) -> Task:
-        """Starts an agent. `output` is a type or a JSON Schema; `model` and `effort` beat the agent's own."""
+        """Starts an agent. `output` is a type or a JSON Schema; `model` and `effort` beat the agent's own.
+
+        `isolation` gives it a copy of the project. `owns` names the only paths that it may change.
+        """
         task = checked(task, "task")
-        member = self._open().add(Order(agent=agent, output=output, model=model, effort=effort))
+        check_choice("isolation", isolation, ["worktree"])
+        order = Order(
+            agent=agent, output=output, model=model, effort=effort, isolated=bool(isolation), owns=owns
+        )
+        member = self._open().add(order)
         member.post(member.message(task))
         return Task(member)
 
@@ -86,6 +96,11 @@ class Runtime:
         order = member.order if member else Order(agent=MAIN, role="main")
         if (chosen := setup.claude.agent if agent is None and not member else agent) is not None:
             order = Order(agent=setup.roster.find(chosen) if isinstance(chosen, str) else chosen, role="main")
+            order = (
+                replace(member.order, agent=order.agent, scope=None, role="main", model=None, effort=None)
+                if member
+                else order
+            )
             text = text if member else "\n\n".join(filter(None, [order.initial_prompt, text]))
         text = checked(text, "prompt")
         member = member or tree.add(order)
@@ -131,9 +146,13 @@ class Runtime:
         output: Any = None,
         model: str | Model | None = None,
         effort: Effort | None = None,
+        isolation: Literal["worktree"] | None = None,
+        owns: Sequence[str] | None = None,
     ) -> Report:
         """Runs an agent to its end. One that fails gives a report too; only wrong usage raises."""
-        return await self.start(agent, task, output=output, model=model, effort=effort)
+        return await self.start(
+            agent, task, output=output, model=model, effort=effort, isolation=isolation, owns=owns
+        )
 
     async def map(
         self, agent: Agent | str, tasks: Iterable[str], *, output: Any = None

@@ -21,7 +21,8 @@ from depute.permissions.policy import Policy
 from depute.providers.registry import Choice
 from depute.reports.shape import Shape
 from depute.runtime import caveats
-from depute.runtime.access import AgentAccess, resolve_access
+from depute.runtime.access import AgentAccess
+from depute.runtime.applying import TaskApply
 from depute.runtime.knowledge import Knowledge, gather
 from depute.runtime.memory_access import find_memory
 from depute.runtime.models import choose_model
@@ -31,6 +32,8 @@ from depute.runtime.order import MAIN, Order
 from depute.runtime.prompt import system_prompt
 from depute.runtime.services import Services
 from depute.runtime.setup import Setup, check_choice
+from depute.runtime.site import Site
+from depute.runtime.siting import access_for, places_at, sited
 from depute.runtime.standing import Holder, Standing, standing_of
 from depute.runtime.station import Station, policy_for
 from depute.tools import BUILT_IN
@@ -52,6 +55,7 @@ class Blueprint(Struct, frozen=True, kw_only=True):
     definition: Definition | None
     model: Choice | Model
     access: AgentAccess
+    site: Site
     policy: Policy
     hooks: Hooks
     knowledge: Knowledge
@@ -92,18 +96,23 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
     definition, agent = (found, found.agent) if isinstance(found, Definition) else (None, found)
     assert agent
     order = replace(order, agent=agent, scope=definition.scope if definition else order.scope)
-    access = resolve_access(agent, order.scope, setup, station.bounds)
+    access = await access_for(order, station.bounds, services)
+    order = await sited(order, access, station, services)
+    site = station.site.within(station.agent_id, has_copy=order.isolated, owns=order.owns)
+    places = await places_at(site, services)
     model = choose_model(order, station.parent_model, services)
     if not services.can_search(model):
         access = access.without({"WebSearch": "its provider cannot search, and settings have no [search]"})
     sandbox = await services.sandbox() if "Bash" in access.built_in else None
-    git_status = await services.git_status() if access.built_in and not order.is_a_searcher else None
+    needs_status = access.built_in and not (order.is_a_searcher or site.copies)
+    git_status = await services.git_status() if needs_status else None
+    no_undo = await services.undo_obstacles() if sandbox and not access.read_only else {}
     roster = None if "Agent" not in access.built_in else setup.roster if is_top else await services.roster()
 
     def read_files() -> tuple[Standing, Policy, Knowledge, Shape | None, Offer | None, list[str]]:
         standing = standing_of(Holder(order, station.skills), station.ancestors, setup)
         memory, about_memory = find_memory(order, setup)
-        policy = policy_for(access, sandbox, services, station, standing.rules, memory)
+        policy = policy_for(access, sandbox, services, station, standing.rules, memory, places, site)
         wanted = agent.output_schema if order.output is None else order.output
         return (
             standing,
@@ -123,7 +132,7 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
         *(model.warnings if isinstance(model, Choice) else ()),
         *knowledge.notices,
         *standing.vetted.notices,
-        *caveats.of_unapplied_fields(agent),
+        *caveats.of_undo(no_undo, places),
         *caveats_found,
     )
     _log.debug("%s: mode %s, tools %s, model %s", agent.name, access.mode, access.built_in, model)
@@ -131,7 +140,7 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
     system = system_prompt(
         replace(agent, prompt=prompt),
         access,
-        setup.places,
+        policy.terms,
         knowledge=knowledge.sections,
         memory=knowledge.memory,
         agents=offer.text if offer else None,
@@ -142,7 +151,8 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
     # By server, so that one which is down for a moment does not make the conversation start afresh.
     names = [*(tool.name for tool in tools), *access.servers.wanted]
     gist = repr((prompt, names, access.read_only, schema, setup.places.cwd))
-    search = (spec_of(SearchAgents),) if offer and offer.needs_search else ()
+    wanted = {SearchAgents: offer and offer.needs_search, TaskApply: access.may_apply}
+    extras = tuple(spec_of(kind) for kind, is_wanted in wanted.items() if is_wanted)
     settled = replace(model, warnings=()) if isinstance(model, Choice) else model
     return Blueprint(
         order=replace(order, model=settled, effort=_effort(order, agent, setup)),
@@ -150,16 +160,17 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
         definition=definition,
         model=model,
         access=access,
+        site=site,
         policy=policy,
         hooks=standing.vetted.hooks,
         knowledge=knowledge,
         sandbox=sandbox,
         limits=_limits(agent, setup, trusted=setup.trusts(order.scope), is_top=is_top),
         shape=shape,
-        preamble=Preamble(system, tools + search, hashlib.blake2b(gist.encode(), digest_size=8).hexdigest()),
+        preamble=Preamble(system, tools + extras, hashlib.blake2b(gist.encode(), digest_size=8).hexdigest()),
         offer=offer,
         notices=notices,
-        refusal=caveats.refusal(agent, access) or standing.vetted.refusal,
+        refusal=standing.vetted.refusal,
     )
 
 

@@ -1,12 +1,12 @@
-"""What the user must hear before an agent runs, and what must keep it from running."""
+"""What the user must hear before an agent runs."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
-from depute.core.agent import Agent
+from depute.core.places import Places
 from depute.definitions.definition import Definition
 from depute.permissions.policy import Policy
-from depute.runtime.access import AgentAccess
 from depute.runtime.setup import Setup
 from depute.workspace.git import Git
 from depute.workspace.git_folders import git_dirs
@@ -14,24 +14,14 @@ from depute.workspace.sandbox import Sandbox
 from depute.workspace.sandbox.index import STILL_MARKED, Marks
 
 
-def refusal(agent: Agent, access: AgentAccess) -> str | None:
-    """An agent does not run without a safeguard that its user relies on."""
-    if agent.isolation and not access.read_only:
-        return (
-            f"{agent.name} asks for `isolation: worktree`, which depute cannot set up yet, so it will "
-            "not edit your working tree. Remove the field, or make it read-only with --permission-mode plan."
-        )
-    return None
-
-
 def of_definition(definition: Definition, setup: Setup) -> Iterator[str]:
     yield from (definition.describe(each) for each in definition.problems if each.severity == "warning")
     yield from (f"{definition.source} hides {each.source}." for each in setup.roster.hidden_by(definition))
 
 
-def of_unapplied_fields(agent: Agent) -> Iterator[str]:
-    if agent.isolation:
-        yield f"{agent.name} sets isolation, which depute does not apply yet."
+def of_undo(obstacles: Mapping[Path, str], places: Places) -> Iterator[str]:
+    for tree in filter(obstacles.__contains__, places.trees):
+        yield f"What commands change in {tree} cannot be undone, because {obstacles[tree]}."
 
 
 def of_sandbox(sandbox: Sandbox, policy: Policy) -> Iterator[str]:

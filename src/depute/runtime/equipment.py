@@ -1,11 +1,14 @@
 """The gate, hooks, workspace and tools that a blueprint calls for."""
 
+from collections.abc import Collection
 from functools import partial
 from operator import methodcaller
+from pathlib import Path
 from typing import Any
 
 from depute.core.events import Notice, Recorder
 from depute.core.model import Model
+from depute.core.shell import Shell
 from depute.core.text import BYTES_PER_TOKEN, well_formed
 from depute.core.tools import Tool
 from depute.delegation.crew import Crew
@@ -22,6 +25,7 @@ from depute.loop.secrets import Secrets
 from depute.loop.stock import Stock
 from depute.permissions.gate import PolicyGate
 from depute.runtime.afterword import Afterword
+from depute.runtime.applying import TaskApply
 from depute.runtime.blueprint import Blueprint
 from depute.runtime.counsel import Counsel
 from depute.runtime.recorder import State
@@ -31,8 +35,10 @@ from depute.tools import BUILT_IN
 from depute.tools.parameters import BoundTool
 from depute.workspace.files import LocalFiles
 from depute.workspace.sandbox import Sandbox
+from depute.workspace.sandbox.confinement import Isolation
 from depute.workspace.search import Searcher
 from depute.workspace.shell import AgentShell, Confinement
+from depute.workspace.storing import store
 from depute.workspace.web import AgentWeb
 from depute.workspace.workspace import LocalWorkspace
 
@@ -41,9 +47,18 @@ _NO_SHELL = Sandbox("none", scratch_layer=False, summary="", advice=())
 
 class Equipment:
     def __init__(
-        self, blueprint: Blueprint, services: Services, node: Node, state: State, recorder: Recorder
+        self,
+        blueprint: Blueprint,
+        services: Services,
+        node: Node,
+        state: State,
+        recorder: Recorder,
+        isolation: Isolation | None,
+        no_undo: Collection[Path] | None,
     ) -> None:
-        setup, access = services.setup, blueprint.access
+        """`no_undo` has the folders that get no snapshots. It is None if no command can write."""
+        setup, access, places = services.setup, blueprint.access, blueprint.policy.terms.places
+        self._agent_id = node.id
         self._blueprint = blueprint
         self._services = services
         self._state = state
@@ -56,13 +71,16 @@ class Equipment:
         self.hooks = HookCaller(
             hooks=blueprint.hooks,
             runner=services.hooks,
-            places=setup.places,
+            places=places,
             transcript=Transcript(
                 blueprint.policy.terms.outputs / "transcript.jsonl", lambda: state.conversation.messages
             ),
             common=self._told_to_hooks(node),
             patron=Patron(
-                judge=self.counsel.judge, hide_keys=self._secrets.hide, notify_later=services.notify
+                judge=self.counsel.judge,
+                hide_keys=self._secrets.hide,
+                notify_later=services.notify,
+                cwd=places.cwd if places.checkout and setup.trusted else None,
             ),
             notify=self._notify,
             halt=node.halt,
@@ -79,13 +97,18 @@ class Equipment:
         self.jobs = Jobs(
             state.dealings, recorder, gate.policy.terms.outputs, self._secrets.hide, services.jobs
         )
+        self._shell = AgentShell(
+            blueprint.sandbox or _NO_SHELL, self._confinement(isolation), services.observers
+        )
         self._workspace = LocalWorkspace(
             read_only=access.read_only,
-            files=LocalFiles(setup.places),
-            shell=AgentShell(blueprint.sandbox or _NO_SHELL, self._confinement(), services.observers),
+            files=LocalFiles(places, self._store_file),
+            shell=self._shell
+            if no_undo is None
+            else self._recorded([each for each in places.trees if each not in no_undo]),
             jobs=self.jobs,
             searcher=Searcher(
-                setup.places,
+                places,
                 setup.environ,
                 lambda path: gate.policy.hides_from_search(path),
                 services.searches,
@@ -97,11 +120,32 @@ class Equipment:
             ),
         )
 
+    def _store_file(self, path: Path, text: str) -> None:
+        terms = self._blueprint.policy.terms
+        if path.is_relative_to(terms.tmp):
+            store(path, text)
+        else:
+            self._services.keeper.store_file(self._agent_id, terms.places.trees, path, text)
+
+    def _recorded(self, trees: list[Path]) -> Shell:
+        from depute.runtime.recorded_shell import RecordedShell
+
+        terms = self._blueprint.policy.terms
+        return RecordedShell(
+            shell=self._shell,
+            keeper=self._services.keeper,
+            agent_id=self._agent_id,
+            trees=trees,
+            owned=terms.owned if terms.sandboxed else None,
+            holds_observers=terms.sandboxed,
+            notify=self._notify,
+        )
+
     def _told_to_hooks(self, node: Node) -> dict[str, Any]:
         blueprint, run = self._blueprint, self._services.run
         told = {
             "session_id": run.id,
-            "cwd": str(self._services.setup.places.cwd),
+            "cwd": str(blueprint.policy.terms.places.cwd),
             "permission_mode": blueprint.access.mode,
             "effort": blueprint.order.effort and {"level": blueprint.order.effort},
             "agent_id": None if blueprint.order.role == "main" else node.id,
@@ -114,12 +158,14 @@ class Equipment:
             self._noted.add(text)
             self._recorder.emit(Notice(self._secrets.hide(well_formed(text))))
 
-    def _confinement(self) -> Confinement:
+    def _confinement(self, isolation: Isolation | None) -> Confinement:
         setup, terms = self._services.setup, self._blueprint.policy.terms
         return Confinement(
-            root=setup.places.root,
-            cwd=setup.places.cwd,
-            extra_dirs=setup.places.extra_dirs,
+            root=terms.places.root,
+            cwd=terms.places.cwd,
+            extra_dirs=terms.places.extra_dirs,
+            owned=terms.owned,
+            isolation=isolation,
             read_only=terms.read_only,
             tmp=terms.tmp,
             outputs=terms.outputs,
@@ -140,6 +186,8 @@ class Equipment:
         blueprint, access = self._blueprint, self._blueprint.access
         tools = [*(self._built_in(name, crew) for name in access.built_in), *access.functions]
         tools += [BoundTool(SearchAgents, methodcaller("action", crew))] if crew.directory else []
+        applying = methodcaller("action", crew, self._services, blueprint.policy.terms.places)
+        tools += [BoundTool(TaskApply, applying)] if access.may_apply else []
         afterword = Afterword(
             gate=self._gate,
             hooks=self.hooks,
@@ -167,4 +215,4 @@ class Equipment:
     async def aclose(self) -> None:
         await self.jobs.stop()
         if self._blueprint.sandbox:
-            await self._workspace.shell.aclose()
+            await self._shell.aclose()

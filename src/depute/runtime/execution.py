@@ -4,15 +4,17 @@ import asyncio
 import logging
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from depute.core.errors import ContextOverflowError, ModelError, StorageError, UsageError
+from depute.core.errors import ContextOverflowError, IsolationError, ModelError, StorageError, UsageError
 from depute.core.events import Notice, Preamble, Recorder
 from depute.core.model import Model
 from depute.core.receipt import Report
 from depute.core.text import BYTES_PER_TOKEN
+from depute.delegation.claims import Claim
 from depute.delegation.clock import Clock
 from depute.delegation.crew import Crew
 from depute.delegation.directory import Directory
@@ -34,6 +36,9 @@ from depute.runtime.services import Services
 from depute.runtime.slash import SlashCommands
 from depute.runtime.usher import Usher
 
+if TYPE_CHECKING:
+    from depute.runtime.premises import Premises
+
 _log = logging.getLogger("depute")
 
 
@@ -44,11 +49,13 @@ class Execution(Struct, kw_only=True):
     state: State
     recorder: Recorder
     services: Services
+    claim: Claim | None
     clerk: Clerk
     open_account: Callable[[Model], Account]
     fall_back: Callable[[ModelError], Choice | None]
     """The model to go on with when one fails, if there is another."""
     equipment: Equipment | None = None
+    premises: "Premises | None" = None
     reviewer: Reviewer | None = None
 
     async def run(self, stop: asyncio.Future[StopCause]) -> Report:
@@ -88,6 +95,7 @@ class Execution(Struct, kw_only=True):
         try:
             await self.recorder.flush()
             async with clock.enforced():
+                await self._wait_for_its_paths()
                 await seat.take()
                 return await self._work_on(self.blueprint.model, seat, clock)
         except TimeoutError:
@@ -100,8 +108,26 @@ class Execution(Struct, kw_only=True):
             self.node.clock = None
             seat.leave()
 
+    async def _wait_for_its_paths(self) -> None:
+        if self.claim:
+            owned = () if self.blueprint.order.isolated else self.blueprint.policy.terms.owned
+            await self.claim.take(owned or ())
+
+    async def _equip(self) -> Equipment:
+        blueprint, services, isolation = self.blueprint, self.services, None
+        if blueprint.site.copies:
+            from depute.runtime.premises import Premises
+
+            self.premises = Premises(blueprint, services, self.node, self.recorder)
+            isolation = await self.premises.enter()
+        is_enforced = blueprint.sandbox is None or (
+            blueprint.access.read_only and blueprint.policy.terms.sandboxed
+        )
+        no_undo = None if is_enforced else await services.undo_obstacles()
+        return Equipment(blueprint, services, self.node, self.state, self.recorder, isolation, no_undo)
+
     async def _work_on(self, chosen: Choice | Model, seat: Seat, clock: Clock) -> Ending | None:
-        self.equipment = Equipment(self.blueprint, self.services, self.node, self.state, self.recorder)
+        self.equipment = await self._equip()
         while True:
             model = await self.services.providers.open(chosen) if isinstance(chosen, Choice) else chosen
             clock.start()
@@ -221,7 +247,14 @@ class Execution(Struct, kw_only=True):
             await self.recorder.flush()
         except StorageError as error:
             ending = ending or _ending_for(error)
-        report, accepted = await self.clerk.sign(ending, self.recorder), self.state.draft.accepted
+        if self.premises:
+            await self.premises.leave()
+        report, accepted = (
+            await self.clerk.sign(ending, self.recorder, self.premises),
+            self.state.draft.accepted,
+        )
+        if self.premises:
+            await self.premises.tidy()
         return replace(report, output=accepted.output) if accepted else report
 
 
@@ -231,6 +264,8 @@ def _ending_for(error: Exception) -> Ending:
             return Ending("context", str(error))
         case ModelError():
             return Ending("model_error", str(error))
+        case IsolationError():
+            return Ending("isolation", str(error))
         case StorageError():
             return Ending("storage_error", str(error))
     return Ending("internal_error", f"{type(error).__name__}: {error}. --debug shows where it was raised.")

@@ -25,6 +25,7 @@ from depute.core.events import (
 )
 from depute.core.receipt import Report
 from depute.core.text import well_formed
+from depute.delegation.claims import Claim
 from depute.delegation.mentions import mentions
 from depute.delegation.node import Node, StopCause, Wish
 from depute.journal.file import Journal, Scribe, read_journal
@@ -33,7 +34,7 @@ from depute.loop.outcome import Ending
 from depute.permissions.policy import on_agent
 from depute.providers.registry import Choice
 from depute.runtime import forks
-from depute.runtime.access import AgentAccess, Bounds, resolve_access
+from depute.runtime.access import AgentAccess, Bounds
 from depute.runtime.blueprint import Blueprint, draw_up
 from depute.runtime.connecting import connected
 from depute.runtime.execution import Execution
@@ -42,6 +43,8 @@ from depute.runtime.order import Order
 from depute.runtime.receipts import Clerk
 from depute.runtime.recorder import AgentRecorder, State
 from depute.runtime.services import Services
+from depute.runtime.site import Site
+from depute.runtime.siting import access_for
 from depute.runtime.standing import Holder, SkillUse
 from depute.runtime.station import Station
 
@@ -74,12 +77,10 @@ class Member(Node):
         self._shared.children_started += 1
         if (definition := wish.definition) is None:
             copy = replace(self._agent, output_schema=None, max_budget_usd=None, max_report_tokens=None)
-            copy = replace(copy, isolation="worktree") if wish.isolated else copy
-            order = replace(self.order, agent=copy, role="fork", output=None)
+            order = replace(self.order, agent=replace(copy, isolation=None), role="fork", output=None)
         else:
-            if wish.isolated and definition.agent:
-                definition = replace(definition, agent=replace(definition.agent, isolation="worktree"))
             order = Order(agent=definition, role="child", model=wish.model, effort=wish.effort)
+        order = replace(order, isolated=wish.isolated, owns=wish.owns, is_sited=False)
         name = definition.name if definition else "fork"
         return type(self)(self._shared, Summary(child_id, self.id, name, errand=wish.errand), self, order)
 
@@ -88,17 +89,34 @@ class Member(Node):
         assert isinstance(self.order.agent, Agent)  # Settled once it has started.
         return self.order.agent
 
-    def _bounds(self) -> Bounds:
+    async def _bounds(self) -> Bounds:
         """Raises `UsageError` if an ancestor may no longer have this agent working for it."""
         if not (parent := self.parent):
             return Bounds()
         setup, name = self._services.setup, self.summary.agent
-        access = parent._access or resolve_access(parent._agent, parent.order.scope, setup, parent._bounds())
+        access = parent._access or await access_for(parent.order, await parent._bounds(), self._services)
         if "Agent" not in access.built_in or on_agent(setup.rules, access.only, name).verdict == "deny":
             raise UsageError(f"{parent.summary.agent} may no longer start {name}.")
         return access.bounds_for(name)
 
+    def _site(self) -> Site:
+        around = self.parent._site() if self.parent else Site()
+        return around.within(self.id, has_copy=self.order.isolated, owns=self.order.owns)
+
     async def _work(self, stop: asyncio.Future[StopCause]) -> Report:
+        if self.order.owns is None:
+            return await self._prepare_and_work(stop, None)
+        _, *ancestors = self.lineage()
+        within = next(
+            (each.id for each in ancestors if each.order.isolated or each.order.owns is not None), None
+        )
+        claim = self._services.claims.file(within)
+        try:
+            return await self._prepare_and_work(stop, claim)
+        finally:
+            claim.release()
+
+    async def _prepare_and_work(self, stop: asyncio.Future[StopCause], claim: Claim | None) -> Report:
         is_stored = self.summary.task is not None
         try:
             blueprint = await self._draw_up()
@@ -107,10 +125,10 @@ class Member(Node):
                 return await self._abandon(str(error))
             raise
         async with connected(blueprint, self._services, stop) as blueprint:
-            return await self._work_to(blueprint, stop, is_stored=is_stored)
+            return await self._work_to(blueprint, stop, claim, is_stored=is_stored)
 
     async def _work_to(
-        self, blueprint: Blueprint, stop: asyncio.Future[StopCause], *, is_stored: bool
+        self, blueprint: Blueprint, stop: asyncio.Future[StopCause], claim: Claim | None, *, is_stored: bool
     ) -> Report:
         inheritance = None if is_stored else await self._inheritance()
         state, recorder = await self._open_journal()
@@ -136,7 +154,10 @@ class Member(Node):
                 state=state,
                 recorder=recorder,
                 services=self._services,
-                clerk=Clerk(self, state, self._services, blueprint.report_tokens),
+                claim=claim,
+                clerk=Clerk(
+                    self, state, self._services, blueprint.report_tokens, blueprint.policy.terms.places
+                ),
                 open_account=partial(self._shared.ledger.open_account, self),
                 fall_back=partial(self._fall_back, blueprint, recorder),
             ).run(stop)
@@ -171,7 +192,9 @@ class Member(Node):
                 await child._abandon(why)
                 child.reports = child.summary.reports[:]
         state, recorder = await self._open_journal()
-        return await Clerk(self, state, self._services, None).sign(Ending("not_resumed", why), recorder)
+        return await Clerk(self, state, self._services, None, self._services.setup.places).sign(
+            Ending("not_resumed", why), recorder
+        )
 
     def find_functions(self) -> None:
         """Gives a stored agent its Python tools again. Raises `UsageError`."""
@@ -193,7 +216,8 @@ class Member(Node):
         station = Station(
             agent_id=self.id,
             top_id=self.top.id,
-            bounds=self._bounds(),
+            bounds=await self._bounds(),
+            site=self.parent._site() if self.parent else Site(),
             parent_model=None if isinstance(parents, str) else parents,
             task=self.mail[0].text if self.mail else "",
             ancestors=tuple(Holder(each.order, SkillUse.of(each.summary)) for each in ancestors),

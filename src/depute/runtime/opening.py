@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from depute.core.errors import UsageError
 from depute.core.events import StoredEvent
 from depute.journal.file import read_journal
-from depute.journal.runs import MANIFEST_VERSION, Manifest, Run, Runs
+from depute.journal.runs import Manifest, Run, Runs
 from depute.journal.summary import Summary, was_interrupted
 from depute.runtime.options import Options
 from depute.runtime.places import find_places
@@ -50,6 +50,7 @@ def open_run(options: Options) -> Opening:
         stored, summaries = _stored_manifest(run), run.summaries()
         goes_on = was_interrupted(summaries)
         setup = _set_up_again(stored, options, goes_on=goes_on)
+        _settle_commands(run, setup)
     except BaseException:
         run.release()
         raise
@@ -60,6 +61,15 @@ def open_run(options: Options) -> Opening:
         summaries=summaries,
         round=max((each.round for each in summaries), default=0) + (not goes_on),
     )
+
+
+def _settle_commands(run: Run, setup: Setup) -> None:
+    """Records what commands had changed when the run was killed."""
+    if (run.folder / "changes").exists():
+        from depute.workspace.changes.keeper import Keeper
+
+        with (keeper := Keeper(run.folder, setup.places, setup.environ)).held():
+            keeper.settle_commands()
 
 
 def _fork(source: Run, runs: Runs, options: Options) -> Opening:
@@ -87,7 +97,7 @@ def _stored_manifest(run: Run) -> Manifest:
 
 
 def _set_up_again(stored: Manifest, given: Options, *, goes_on: bool) -> Setup:
-    options: dict[str, Any] = dict(stored.options)
+    options: dict[str, Any] = {"default_mode": "default", **stored.options}
     # Leave to do anything was given for one job, not for whatever is asked next.
     if options.get("permission_mode") == "bypassPermissions" and not goes_on:
         del options["permission_mode"]
@@ -122,7 +132,6 @@ def _manifest(setup: Setup, *, has_main_agent: bool = False) -> Manifest:
     for name in given.keys() & {"plugin_dirs", "mcp_config"}:
         given[name] = list(map(as_flag, given[name]))
     folders = setup.places.extra_dirs[: len(given.get("add_dirs", ()))]
+    given.setdefault("default_mode", "auto")
     given |= {"cwd": str(setup.places.cwd), "add_dirs": list(map(str, folders))}
-    return Manifest(
-        version=MANIFEST_VERSION, root=str(setup.places.root), has_main_agent=has_main_agent, options=given
-    )
+    return Manifest(root=str(setup.places.root), has_main_agent=has_main_agent, options=given)

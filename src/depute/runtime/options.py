@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from depute.core.agent import Agent, Mode
 from depute.core.events import Event
@@ -13,7 +13,7 @@ Approver = Callable[[Approval], bool | str | Awaitable[bool | str]]
 
 
 class Options(TypedDict, total=False):
-    """Each is the flag of the same name, apart from the last two. None means the default."""
+    """Each is the flag of the same name, but for `default_mode` and the last two. None is the default."""
 
     model: str | Model | None
     fallback_model: str | None
@@ -26,6 +26,9 @@ class Options(TypedDict, total=False):
     allowed_tools: Sequence[str] | None
     disallowed_tools: Sequence[str] | None
     permission_mode: Mode | None
+    default_mode: Mode | None
+    """Holds where neither `permission_mode` nor settings give one. It is `auto`, and `default` for `-p`."""
+    isolation: Literal["worktree"] | None
     trust: bool | None
     no_hooks: bool | None
     no_project_hooks: bool | None

@@ -39,6 +39,11 @@ class Order(Struct, frozen=True, kw_only=True):
     model: str | Choice | Model | None = None
     """A `Choice` is settled, and a name is yet to be resolved."""
     effort: Effort | None = None
+    isolated: bool = False
+    """The caller asks for a copy of the project, whatever the agent's file says."""
+    owns: Sequence[str] | None = None
+    is_sited: bool = False
+    """`isolated` now says whether it has a copy, and `owns` is in the form of `Site.owns`."""
 
     @property
     def is_a_searcher(self) -> bool:
@@ -74,6 +79,8 @@ class Order(Struct, frozen=True, kw_only=True):
             model=(model.provider, model.model) if isinstance(model, Choice) else None,
             effort=self.effort,
             schema=schema,
+            has_copy=self.isolated,
+            owns=None if self.owns is None else tuple(self.owns),
         )
 
     @classmethod
@@ -86,6 +93,9 @@ class Order(Struct, frozen=True, kw_only=True):
             output=commission.schema,
             model=commission.model and choice(*commission.model),
             effort=commission.effort,
+            isolated=commission.has_copy,
+            owns=commission.owns,
+            is_sited=True,
         )
 
     def with_functions(self, names: Sequence[str], among: Sequence[Agent]) -> "Order":

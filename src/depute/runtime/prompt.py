@@ -8,15 +8,15 @@ from typing import Any
 
 from depute.core.agent import Agent
 from depute.core.model import ENVIRONMENT_HEADING
-from depute.core.places import Places
 from depute.core.text import well_formed
+from depute.permissions.terms import Terms
 from depute.runtime.access import AgentAccess
 
 
 def system_prompt(
     agent: Agent,
     access: AgentAccess,
-    places: Places,
+    terms: Terms,
     *,
     knowledge: Sequence[str],
     memory: str | None,
@@ -32,14 +32,22 @@ def system_prompt(
         compact = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
         sections.append(f"# Report\nYour last message must be JSON alone, fitting this schema:\n{compact}")
     sections.append(memory or "")
-    sections.append(ENVIRONMENT_HEADING + " ".join(_environment(agent, access, places)))
+    sections.append(ENVIRONMENT_HEADING + " ".join(_environment(agent, access, terms)))
     if git_status:
         sections.append(f"# Git, when you started\n{git_status}")
     return well_formed("\n\n".join(filter(None, sections)))
 
 
-def _environment(agent: Agent, access: AgentAccess, places: Places) -> Iterator[str]:
-    yield f"Working folder: {places.cwd} ({sys.platform}, {datetime.date.today()})."
+def _environment(agent: Agent, access: AgentAccess, terms: Terms) -> Iterator[str]:
+    places = terms.places
+    cwd = places.users.cwd if places.is_mounted else places.cwd
+    yield f"Working folder: {cwd} ({sys.platform}, {datetime.date.today()})."
+    if places.checkout:
+        yield "It is a private copy of the project, in which any uncommitted changes were committed."
+        yield "What you leave there is saved, committed or not."
+    if terms.owned is not None:
+        owned = ", ".join(map(places.show, terms.owned))
+        yield f"Others work here too, so you can change only {owned}, and cannot commit."
     if places.extra_dirs:
         yield f"You may also use {', '.join(map(str, places.extra_dirs))}."
     yield "Nobody can answer questions, and only your last message is handed back."

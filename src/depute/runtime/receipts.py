@@ -4,9 +4,14 @@ import asyncio
 import time
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from depute.core.errors import StorageError
+from msgspec.structs import replace
+
+from depute.core.calling import to_the_end
+from depute.core.errors import GitError, StorageError
 from depute.core.events import Ended, Recorder
+from depute.core.places import Places
 from depute.core.receipt import Bill, Cause, Citation, Report, Status
 from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle, estimate_tokens, well_formed
 from depute.delegation.node import Node
@@ -16,6 +21,9 @@ from depute.reports.sights import Sight
 from depute.reports.tally import REPORT_PREFIX
 from depute.runtime.recorder import State
 from depute.runtime.services import Services
+
+if TYPE_CHECKING:
+    from depute.runtime.premises import Premises
 
 STOPPINGS: dict[Cause, str] = {
     "stopped": "The agent was stopped.",
@@ -37,7 +45,10 @@ _FATAL_CAUSES: tuple[Cause, ...] = ("refusal", "schema")
 
 
 class Clerk:
-    def __init__(self, node: Node, state: State, services: Services, report_tokens: int | None) -> None:
+    def __init__(
+        self, node: Node, state: State, services: Services, report_tokens: int | None, places: Places
+    ) -> None:
+        self._places = places
         self._node = node
         self._state = state
         self._services = services
@@ -45,9 +56,18 @@ class Clerk:
         self._began = time.monotonic()
         self._checked: tuple[str, int, tuple[Citation, ...]] | None = None
 
-    async def sign(self, ending: Ending | None, recorder: Recorder) -> Report:
+    async def sign(
+        self, ending: Ending | None, recorder: Recorder, premises: "Premises | None" = None
+    ) -> Report:
         """Ends the agent's journal with its receipt. For a child, raises `StorageError` if that fails."""
+        ending = premises.ending_after(ending) if premises else ending
         report = await self._receipt(ending)
+        if premises or await self._has_record():
+            agents = {each.id for each in self._node.subtree()}
+            is_kept = premises and premises.is_wanted(
+                goes_on=self._node.summary.is_cut_short_by(report.cause)
+            )
+            report = await to_the_end(self._with_changes, report, agents, premises, bool(is_kept))
         try:
             recorder.emit(Ended(report))
         finally:
@@ -56,6 +76,24 @@ class Clerk:
                 await recorder.flush()
         return report
 
+    async def _has_record(self) -> bool:
+        """Most agents only read, and need not load what reads it."""
+        is_idle = not (self._state.tally.may_have_changed or self._node.children)
+        return not is_idle and await asyncio.to_thread((self._services.run.folder / "changes").exists)
+
+    def _with_changes(
+        self, report: Report, agents: set[str], premises: "Premises | None", is_kept: bool
+    ) -> Report:
+        from depute.runtime import footprint
+
+        keeper, places = self._services.keeper, self._places
+        with suppress(StorageError, GitError, OSError):  # The agent's words matter more than the list.
+            report = footprint.with_changes(report, agents, self._state.tally.round_began, keeper, places)
+            if premises and premises.saved and premises.saved.result:
+                report = footprint.with_result(report, premises.saved.result, keeper, places)
+        is_its_own = premises and premises.saved
+        return replace(report, workspace=well_formed(str(places.root))) if is_kept and is_its_own else report
+
     async def keep_report(self, text: str) -> Path:
         return await keep(self._services.run.shared(self._node.top.id), text, REPORT_PREFIX)
 
@@ -63,9 +101,9 @@ class Clerk:
         return [each.ref for each in await self._citations(text) if each.verdict == "unverified"]
 
     async def _citations(self, text: str) -> tuple[Citation, ...]:
-        tally, cwd = self._state.tally, self._services.setup.places.cwd
+        tally = self._state.tally
         if not self._checked or self._checked[:2] != (text, len(tally.sights)):
-            found = await asyncio.to_thread(_check, text, tally.sights[:], set(tally.written), cwd)
+            found = await asyncio.to_thread(_check, text, tally.sights[:], set(tally.written), self._places)
             self._checked = text, len(tally.sights), found
         return self._checked[2]
 
@@ -121,11 +159,21 @@ class Clerk:
         return whole, None
 
 
-def _check(text: str, sights: list[Sight], written: set[str], cwd: Path) -> tuple[Citation, ...]:
+def _check(text: str, sights: list[Sight], written: set[str], places: Places) -> tuple[Citation, ...]:
     """Its patterns are slow to compile, and need not hold up the first request."""
     from depute.reports.citations import check_citations
 
-    return check_citations(text, sights, written, cwd)
+    if not places.checkout:
+        return check_citations(text, sights, written, places.cwd)
+    # An isolated agent may name a file by its path in the project, or in the copy.
+    project, copy = f"{places.checkout.root}/", f"{places.root}/"
+
+    def moved(words: str) -> str:
+        return words.replace(copy, project).replace(project, copy)
+
+    seen = [replace(each, subject=moved(each.subject), text=moved(each.text)) for each in sights]
+    found = check_citations(moved(text), seen, map(moved, written), places.cwd)
+    return tuple(replace(each, ref=each.ref.replace(copy, project)) for each in found)
 
 
 def _status(ending: Ending | None, draft: Draft) -> Status:

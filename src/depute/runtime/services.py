@@ -5,6 +5,8 @@ import logging
 import os
 import resource
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depute.core.batching import Batched
@@ -13,6 +15,7 @@ from depute.core.events import Event, Inventory, Notice, Progress
 from depute.core.model import Model
 from depute.core.text import printable, well_formed
 from depute.core.tools import Approval
+from depute.delegation.claims import Claims
 from depute.delegation.seat import Seating
 from depute.hooks.runner import HookRunner
 from depute.journal.runs import Run, Runs
@@ -22,10 +25,12 @@ from depute.providers.registry import Choice, Providers
 from depute.runtime.prompt_tool import ask_tool
 from depute.runtime.setup import Setup
 from depute.workspace import git, sandbox
+from depute.workspace.changes.availability import why_no_snapshots
 from depute.workspace.web import Web
 
 if TYPE_CHECKING:
     from depute.mcp.servers import Servers
+    from depute.workspace.changes.keeper import Keeper
 
 _OBSERVING_COMMANDS = 64
 _SEARCHES = min(16, 2 * (os.cpu_count() or 1))
@@ -59,6 +64,11 @@ class Services:
         self.jobs: set[asyncio.Task[None]] = set()
         self.git_status = Batched(lambda: git.status_summary(setup.places.root, setup.environ))
         self.roster = Batched(lambda: asyncio.to_thread(setup.library.scan))
+        self.claims = Claims()
+        self.tenants: dict[str, set[str]] = {}
+        """The agents at work in each copy of the project."""
+        self.copy_locks: dict[str, asyncio.Lock] = {}
+        self._obstacles: dict[Path, str] | None = None
         self._sandbox: asyncio.Task[sandbox.Sandbox] | None = None
         self._asking = asyncio.Lock()
         self._logged: set[str] = set()
@@ -108,6 +118,34 @@ class Services:
                 sandbox.detect(self.setup.settings.sandbox, self.setup.environ, self.setup.places.root)
             )
         return await asyncio.shield(self._sandbox)
+
+    @cached_property
+    def keeper(self) -> "Keeper":
+        """A run that only reads need not load it."""
+        from depute.workspace.changes.keeper import Keeper
+
+        return Keeper(self.run.folder, self.setup.places, self.setup.environ)
+
+    async def undo_obstacles(self) -> dict[Path, str]:
+        """The folders in which commands cannot be undone, with the reason for each."""
+        places, environ = self.setup.places, self.setup.environ
+
+        def find() -> dict[Path, str]:
+            if not self.setup.settings.undo:
+                return dict.fromkeys(places.trees, "settings have `undo = false`")
+            return {
+                tree: why for tree in places.trees if (why := why_no_snapshots(tree, places.home, environ))
+            }
+
+        if self._obstacles is None:
+            self._obstacles = await asyncio.to_thread(find)
+        return self._obstacles
+
+    async def why_not_unattended(self) -> str | None:
+        """What keeps `auto` from being the default mode, if anything does."""
+        for tree, why in (await self.undo_obstacles()).items():
+            return f"commands in {tree} could not be undone: {why}"
+        return "no sandbox is in force" if (await self.sandbox()).backend == "none" else None
 
     @property
     def can_ask(self) -> bool:

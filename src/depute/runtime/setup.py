@@ -183,6 +183,8 @@ def _check_options(options: Options) -> None:
     for source in options.get("setting_sources") or ():
         check_choice("A source of settings", source, SOURCES)
     check_choice("permission_mode", options.get("permission_mode"), MODES)
+    check_choice("default_mode", options.get("default_mode"), MODES[:-1])
+    check_choice("isolation", options.get("isolation"), ["worktree"])
     check_choice("effort", options.get("effort"), get_args(Effort))
 
 

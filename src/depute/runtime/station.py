@@ -8,12 +8,14 @@ from msgspec import Struct
 
 from depute.core.links import real_path
 from depute.core.model import Model
+from depute.core.places import Places
 from depute.core.rules import Rules
 from depute.permissions.policy import Policy
 from depute.permissions.terms import Terms
 from depute.providers.registry import Choice
 from depute.runtime.access import AgentAccess, Bounds
 from depute.runtime.services import Services
+from depute.runtime.site import Site
 from depute.runtime.standing import Holder, SkillUse
 from depute.workspace.git import Git
 from depute.workspace.sandbox import Sandbox
@@ -29,6 +31,8 @@ class Station(Struct, frozen=True, kw_only=True):
     """Decides which agents it is shown, when there are too many to list."""
     ancestors: tuple[Holder, ...] = ()
     skills: SkillUse = SkillUse()
+    site: Site = Site()
+    """That of its parent."""
 
 
 def policy_for(
@@ -38,9 +42,11 @@ def policy_for(
     station: Station,
     rules: Rules,
     memory: Path | None,
+    places: Places,
+    site: Site,
 ) -> Policy:
     """Blocks."""
-    places, environ = services.setup.places, services.setup.environ
+    users, environ = places.users, services.setup.environ
     terms = Terms(
         mode=access.mode,
         read_only=access.read_only,
@@ -56,7 +62,8 @@ def policy_for(
         memory=memory,
         memory_tools=access.memory_tools,
         own_servers=access.servers.own,
-        tracked=lambda: Git(places.root, environ).tracked(["."]) or (),
-        committed=partial(is_committed, projects=(places.root, *places.extra_dirs), environ=environ),
+        owned=site.owned(places),
+        tracked=lambda: Git(users.root, environ).tracked(["."]) or (),
+        committed=partial(is_committed, projects=(users.root, *users.extra_dirs), environ=environ),
     )
     return Policy(terms)

@@ -15,6 +15,7 @@ from depute.core.links import real_path
 from depute.core.model import Effort
 from depute.core.places import Places
 from depute.core.rules import PlacedRule, Rules, fold
+from depute.core.settings import BaseRef
 from depute.settings.layers import SOURCES, read_layers
 from depute.settings.rule_lists import place_rules
 
@@ -31,7 +32,7 @@ _GRANTS = ("allow", "additionalDirectories", "model", "agent", "env", "effortLev
 _APPLIED = frozenset(
     {
         *("$schema", "permissions", "hooks", "disableAllHooks", *_GRANTS),
-        *("claudeMdExcludes", "autoMemoryEnabled", "enabledPlugins", "pluginConfigs"),
+        *("claudeMdExcludes", "autoMemoryEnabled", "enabledPlugins", "pluginConfigs", "worktree"),
         *("allowManagedHooksOnly", "allowManagedPermissionRulesOnly"),
         *("allowManagedMcpServersOnly", "enableAllProjectMcpServers"),
         *("enabledMcpjsonServers", "disabledMcpjsonServers", "allowedMcpServers", "deniedMcpServers"),
@@ -54,6 +55,7 @@ class ClaudeSettings(Struct, kw_only=True):
     env: dict[str, str] = {}
     extra_dirs: list[Path] = []
     excluded_instructions: list[str] = []
+    base_ref: BaseRef | None = None
     left_out: list[str] = []
     """What an untrusted project was not allowed to set."""
 
@@ -94,6 +96,7 @@ def load_claude_settings(
             given = [key for key in _GRANTS if (layer.values | permissions).get(key)]
             settings.left_out += [f"{key} in {layer.source}" for key in given]
         _apply_mode(settings, layer, _mode(layer, permissions))
+        settings.base_ref = _base_ref(layer) or settings.base_ref
     return settings
 
 
@@ -142,6 +145,18 @@ def _mode(layer: Layer, section: dict[str, Any]) -> Mode | None:
     return modes[fold(str(written))]
 
 
+def _base_ref(layer: Layer) -> BaseRef | None:
+    written = _section(layer, _object(layer, layer.values, "worktree"), "worktree", ("baseRef",)).get(
+        "baseRef"
+    )
+    choices: dict[str, BaseRef] = {each: each for each in get_args(BaseRef)}
+    if written is not None and fold(str(written)) not in choices:
+        raise layer.error(
+            "baseRef", f'"baseRef" is "head" or "fresh", not {written!r}. Leave it out for all that you see.'
+        )
+    return choices.get(fold(str(written)))
+
+
 def _apply_restrictions(settings: ClaudeSettings, layer: Layer, permissions: dict[str, Any]) -> None:
     ask, deny = (tuple(_rules(layer, permissions, key)) for key in ("ask", "deny"))
     sandbox = layer.values.get("sandbox")
@@ -181,4 +196,7 @@ def _apply_mode(settings: ClaudeSettings, layer: Layer, mode: Mode | None) -> No
     if not layer.is_the_projects or tightens or (layer.trusted and within_reach):
         settings.mode = mode
     elif within_reach:
+        settings.mode = (
+            settings.mode or "default"
+        )  # Left unset, it could be looser than the project asks for.
         settings.left_out.append(f"defaultMode in {layer.source}")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from depute.core.errors import ToolError
 from depute.core.events import Effects
 from depute.core.receipt import CommandRecord
-from depute.core.shell import TO_CHECK, Command, CommandResult, by_cause
+from depute.core.shell import NOT_OWNED, TO_CHECK, Command, CommandResult, by_cause, name_in
 from depute.core.tools import Action, Allowance, Delegates, Output, Runs
 from depute.core.workspace import Workspace
 from depute.tools.parameters import BuiltIn, Natural, NonEmpty
@@ -110,10 +110,16 @@ def _notes(command: Command, result: CommandResult, workspace: Workspace) -> Ite
         yield f"[Exit {result.exit_code}.]"
     if result.exit_code and not command.network and _OFFLINE.search(result.output):
         yield "[This command had no network. To ask for it, set `network`.]"
+    yield from _notes_on_writes(result, workspace)
+
+
+def _notes_on_writes(result: CommandResult, workspace: Workspace) -> Iterator[str]:
     dropped, protected = by_cause(result.discarded)
     if staying := [each for each in protected if TO_CHECK in each]:
         yield f"[For the user: {_first(staying, 2)}.]"
-    if undone := [each for each in protected if TO_CHECK not in each]:
+    if unowned := [name_in(each) for each in protected if NOT_OWNED in each]:
+        yield f"[You do not own {_first(unowned, 10)}, so those changes were discarded.]"
+    if undone := [each for each in protected if TO_CHECK not in each and NOT_OWNED not in each]:
         advice = "Commands cannot change these paths: use Write or Edit, and do not commit the difference."
         yield f"[{_first(undone, 2)}. {advice}]"
     if dropped:
@@ -122,4 +128,4 @@ def _notes(command: Command, result: CommandResult, workspace: Workspace) -> Ite
     elif workspace.read_only and result.exit_code and _WRITE_REFUSED.search(result.output):
         yield f"[You are read-only, so only $TMPDIR can be written. {HOW_TO_ALLOW_WRITES}]"
     elif not (workspace.read_only or protected) and "Read-only file system" in result.output:
-        yield "[Commands can write only in the project, and not in protected paths such as .claude.]"
+        yield "[Commands can write only in your part of the project, and not in paths such as .claude.]"

@@ -37,8 +37,9 @@ _Later = Callable[[], Awaitable[Content]]
 
 
 class LocalFiles:
-    def __init__(self, places: Places) -> None:
+    def __init__(self, places: Places, store: Callable[[Path, str], None] = store) -> None:
         self._places = places
+        self._store = store
         self._seen: dict[Path, object] = {}
 
     async def read(self, path: str, portion: Portion) -> Page | Content:
@@ -122,7 +123,7 @@ class LocalFiles:
                     content = _with_line_ends(content, "\r\n")
                 if before.startswith(_BOM):
                     content = _BOM + content.removeprefix(_BOM)
-            store(path, content)
+            self._store(path, content)
             self._seen[path] = _version(path)
         return self._places.show(path)
 
@@ -145,7 +146,7 @@ class LocalFiles:
         return name, cell_id
 
     def _store_edit(self, path: Path, text: str) -> None:
-        store(path, text)
+        self._store(path, text)
         if path in self._seen:
             self._seen[path] = _version(path)
 

@@ -47,6 +47,15 @@ def is_self_contained(folders: tuple[Path, ...]) -> bool:
     return bool(folders) and all(any(map(target.is_relative_to, folders)) for target in targets)
 
 
+def stamp_of(path: Path) -> object:
+    """Differs once git has replaced the file, or added to it."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
 def _own(root: Path) -> Path:
     return _follow(root / ".git", prefix="gitdir: ") or real_path(root / ".git")
 

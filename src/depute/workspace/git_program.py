@@ -5,6 +5,7 @@ every call here switches those off.
 """
 
 import os
+import re
 import subprocess
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
@@ -52,7 +53,7 @@ class GitProgram:
     def run(
         self,
         *arguments: str | Path,
-        stdin: bytes = b"",
+        stdin: bytes | BinaryIO = b"",
         variables: Mapping[str, str] | None = None,
         timeout: float = LONGEST_SECONDS,
         into: BinaryIO | None = None,
@@ -68,7 +69,8 @@ class GitProgram:
                 [self.path, *_OPTIONS, *arguments],
                 cwd=self._folder,
                 env={**inherited, **_ALWAYS, **(variables or {})},
-                input=stdin,
+                input=stdin if isinstance(stdin, bytes) else None,
+                stdin=None if isinstance(stdin, bytes) else stdin,
                 stdout=into or subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 timeout=timeout,
@@ -106,3 +108,23 @@ def without_filters(settings: Iterable[str]) -> dict[str, str]:
     keys = {f"GIT_CONFIG_KEY_{place}": name for place, name in enumerate(names)}
     blanks = {f"GIT_CONFIG_VALUE_{place}": "" for place in range(len(names))}
     return {**keys, **blanks, "GIT_CONFIG_COUNT": str(len(names))}
+
+
+def committer(time: int | None = None) -> dict[str, str]:
+    """Variables for depute's own commits. With a time, making one again gives the same commit."""
+    about = {"NAME": "depute", "EMAIL": "depute@localhost"} | (
+        {} if time is None else {"DATE": f"@{time} +0000"}
+    )
+    return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in about.items()}
+
+
+def as_configuration(settings: Iterable[tuple[str, str]]) -> bytes:
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'
+
+    def written(name: str, value: str) -> str:
+        section, _, rest = name.partition(".")
+        subsection, _, key = rest.rpartition(".")
+        return f"[{section}{f' {quoted(subsection)}' if subsection else ''}]\n\t{key} = {quoted(value)}\n"
+
+    return os.fsencode("".join(written(*each) for each in settings))

@@ -13,9 +13,10 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from depute.core.errors import ToolError
-from depute.core.shell import TO_CHECK, Command, CommandResult, by_cause, kept_from
+from depute.core.links import real_path
+from depute.core.shell import NOT_OWNED, TO_CHECK, Command, CommandResult, by_cause, kept_from
 from depute.core.text import well_formed
-from depute.workspace.sandbox import Sandbox, bubblewrap, landlock, leftovers, seatbelt
+from depute.workspace.sandbox import Sandbox, bubblewrap, landlock, leftovers, owning, seatbelt
 from depute.workspace.sandbox.causes import Causes
 from depute.workspace.sandbox.confinement import Confinement
 from depute.workspace.sandbox.environment import without_secrets
@@ -45,7 +46,8 @@ class AgentShell:
         self._observers = observers
         self._sandbox = sandbox
         self._confinement = confinement
-        self._scratch_layer = sandbox.scratch_layer and confinement.read_only
+        has_lent = confinement.isolation is not None and bool(confinement.isolation.lent)
+        self._scratch_layer = sandbox.scratch_layer and (has_lent or not confinement.writes_anywhere)
         self._first_use = threading.Lock()
         self._folders: AgentFolders | None = None
         self._hold: BinaryIO | None = None
@@ -128,14 +130,23 @@ class AgentShell:
                 unwritable=guarded,
                 worktrees=other_worktrees(repositories.folders, around, folders, (*guarded, *denied)),
                 index=index,
+                owned=owning.openable(confinement.owned or (), scratch_layer=scratch_layer),
+                lent=self._lent(around),
+                can_mount=self._sandbox.backend == "bubblewrap",
                 alternates=seal.alternates,
             )
             if writes and not confinement.is_ordinary(network=command.network):
                 request.worktrees.check_renames(command.text)
             policy = decide(confinement, around, folders, request)
-            layers = [self._layer(path, folders, command) for path in policy.paths(Access.SCRATCH)]
-            launch = self._enforce(policy, folders, layers, command)
+            layered = [policy.relocation.real(path) for path in policy.paths(Access.SCRATCH)]
+            layers = [self._layer(path, folders, command) for path in layered if path not in request.lent]
+            lent = [self._layer(path, folders) for path in layered if path in request.lent]
+            shared = [*layers, *lent] if command.observes else lent if command.output_file else []
+            launch = self._enforce(policy, folders, [*layers, *lent], shared)
             run_process(launch, command.text, output, _stopper(command, stop, watch))
+            for layer in layers if writes else ():
+                unmounted = set(confinement.owned or ()).difference(request.owned)
+                owning.bring_out(unmounted, layer, (*confinement.unwritable(), *guarded, *denied))
             causes = Causes(command.text, output.text(), around.root)
             notes = [
                 *causes.notes(guarded, denied, seal),
@@ -153,6 +164,8 @@ class AgentShell:
         outcomes += [(around.root / name, TO_CHECK + STILL_MARKED) for name in (marks.stuck if marks else ())]
         if writes:
             outcomes += [(path, "git left it as it was") for path in causes.left_behind((*guarded, *denied))]
+        if writes:
+            outcomes, swept = [*outcomes, *((path, NOT_OWNED) for path in swept)], []
         kept = (well_formed(kept_from(around.name_of(path), outcome)) for path, outcome in outcomes)
         return output.result(discarded=tuple(sorted([*map(around.name_of, swept), *kept])))
 
@@ -163,7 +176,7 @@ class AgentShell:
         confinement = self._confinement
         if confinement.is_ordinary(network=command.network):
             return (), None
-        paths = [*confinement.unwritable(), *repositories.controls()]
+        paths = [*confinement.unwritable(), *repositories.controls(), *command.irreplaceable]
         if not self._sandbox.confines_writers:
             return existing(paths), None
         stand_ins = stack.enter_context(standing_in(paths, repositories, command, confinement))
@@ -178,18 +191,32 @@ class AgentShell:
         confinement = self._confinement
         if not (denied or confinement.denied_patterns):
             return Seal()
-        stores = stores_with(denied, confinement.denied_patterns, around.projects, confinement.environ)
+        stores = stores_with(denied, confinement.denied_patterns, around.repositories, confinement.environ)
         # A copy from a repository that commands cannot see would show it to them.
-        seen = [each for each in stores if any(map(each.objects.is_relative_to, around.projects))]
+        visible = (
+            *around.projects,
+            *(confinement.isolation.objects.values() if confinement.isolation else ()),
+        )
+        seen = [each for each in stores if any(map(each.objects.is_relative_to, visible))]
         seen = [each for each in seen if not any(map(each.objects.is_relative_to, denied))]
         return sealer_in(self._sandbox.scratch_parent).seal(seen)
 
+    def _lent(self, around: Surroundings) -> tuple[Path, ...]:
+        """Those that are still there, in the project and in its copy."""
+        isolation = self._confinement.isolation
+        pairs = (
+            [(isolation.project / name, around.root / name) for name in isolation.lent] if isolation else []
+        )
+        return tuple(
+            pair[0] for pair in pairs if all(each.is_dir() and real_path(each) == each for each in pair)
+        )
+
     def _enforce(
-        self, policy: Policy, folders: AgentFolders, layers: list[ScratchLayer], command: Command
+        self, policy: Policy, folders: AgentFolders, layers: list[ScratchLayer], shared: list[ScratchLayer]
     ) -> Launch:
         match self._sandbox.backend:
             case "bubblewrap":
-                return bubblewrap.launch(self._sandbox, policy, folders, layers, shared=command.observes)
+                return bubblewrap.launch(self._sandbox, policy, folders, layers, shared=shared)
             case "landlock":
                 return landlock.launch(self._sandbox.landlock_abi, policy)
             case _:
@@ -210,9 +237,10 @@ class AgentShell:
                 self._surroundings = surroundings
             return self._folders, self._surroundings.with_git_as_it_is(self._confinement.environ)
 
-    def _layer(self, lower: Path, folders: AgentFolders, command: Command) -> ScratchLayer:
+    def _layer(self, lower: Path, folders: AgentFolders, command: Command | None = None) -> ScratchLayer:
         with self._first_use:
-            if command.output_file:  # A layer cannot be mounted twice, and other commands run meanwhile.
+            # A layer cannot be mounted twice, and other commands run beside one in the background.
+            if command and command.output_file:
                 return ScratchLayer(lower, folders.new_folder(), self._confinement.environ)
             if lower not in self._layers:
                 self._layers[lower] = ScratchLayer(lower, folders.new_folder(), self._confinement.environ)

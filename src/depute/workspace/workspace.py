@@ -1,16 +1,16 @@
-"""One agent's view of the user's own working tree."""
+"""One agent's view of the tree that it works in."""
 
 from msgspec import Struct
 
+from depute.core.shell import Shell
 from depute.core.workspace import Files, Hits, Jobs, Search, WebAccess
 from depute.workspace.search import Searcher
-from depute.workspace.shell import AgentShell
 
 
 class LocalWorkspace(Struct, frozen=True, kw_only=True):
     read_only: bool
     files: Files
-    shell: AgentShell
+    shell: Shell
     jobs: Jobs
     searcher: Searcher
     web: WebAccess

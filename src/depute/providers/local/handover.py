@@ -17,7 +17,7 @@ from depute.providers.local.evidence.steps import Findings
 from depute.providers.local.toolbox import Tool
 
 AGENT = "Agent"
-DELEGATION_TOOLS = frozenset({AGENT, "SendMessage", "TaskStop", "SearchAgents"})
+DELEGATION_TOOLS = frozenset({AGENT, "SendMessage", "TaskStop", "SearchAgents", "TaskApply"})
 
 _LISTING = re.compile(r"(?:\A|\n\n)# Agents that you can start\n(.+(?:\n.+)*)")
 _ENTRY = re.compile(r"^- (.+?)(?:: .*)?$", re.M)

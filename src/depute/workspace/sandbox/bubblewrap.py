@@ -15,9 +15,14 @@ Option = tuple[str | Path, ...]
 
 
 def launch(
-    sandbox: Sandbox, policy: Policy, folders: AgentFolders, layers: Sequence[ScratchLayer], *, shared: bool
+    sandbox: Sandbox,
+    policy: Policy,
+    folders: AgentFolders,
+    layers: Sequence[ScratchLayer],
+    *,
+    shared: Sequence[ScratchLayer],
 ) -> Launch:
-    """`shared` commands may run at the same time, so none of them mounts a layer for writing."""
+    """Other commands may be using the `shared` layers, so those are not mounted for writing."""
     options = [*_namespaces(policy), *_Mounts(policy, folders, layers, shared=shared).options()]
     return Launch(
         cwd=policy.cwd,
@@ -48,7 +53,12 @@ def _restrictions(abi: int, policy: Policy) -> dict[str, object]:
 
 class _Mounts:
     def __init__(
-        self, policy: Policy, folders: AgentFolders, layers: Sequence[ScratchLayer], *, shared: bool
+        self,
+        policy: Policy,
+        folders: AgentFolders,
+        layers: Sequence[ScratchLayer],
+        *,
+        shared: Sequence[ScratchLayer],
     ) -> None:
         self._policy = policy
         self._folders = folders
@@ -76,15 +86,16 @@ class _Mounts:
             yield ("--remount-ro", folder)
 
     def _mount(self, path: Path, access: Access) -> Iterator[Option]:
+        real = self._policy.relocation.real(path)
         if access is Access.READ:
-            yield ("--ro-bind" if path == EVERYTHING else "--ro-bind-try", path, path)
+            yield ("--ro-bind" if path == EVERYTHING else "--ro-bind-try", real, path)
         elif access is Access.WRITE:
             yield from self._writable(path)
         elif access is Access.SCRATCH:
-            yield self._overlay(self._layers[path])
+            yield self._overlay(self._layers[real], path)
         elif path == SLASH_TMP:
             yield ("--bind", self._folders.slash_tmp, path)
-        elif path.is_dir():
+        elif real.is_dir():
             yield self._empty(path)
         else:
             yield ("--ro-bind", self._folders.mask, path)
@@ -95,12 +106,12 @@ class _Mounts:
         # Whatever is covered at the very top goes when bubblewrap changes root, so cover one level down.
         covers = [folder for folder in pinned if folder.parent == path] if path == EVERYTHING else [path]
         for folder in (path, *pinned, *(covers if pinned else ())):
-            yield ("--bind", folder, folder)
+            yield ("--bind", self._policy.relocation.real(folder), folder)
 
-    def _overlay(self, layer: ScratchLayer) -> Option:
-        if self._shared:
-            return ("--overlay-src", layer.lower, "--overlay-src", layer.upper, "--tmp-overlay", layer.lower)
-        return ("--overlay-src", layer.lower, "--overlay", layer.upper, layer.work, layer.lower)
+    def _overlay(self, layer: ScratchLayer, path: Path) -> Option:
+        if layer in self._shared:
+            return ("--overlay-src", layer.lower, "--overlay-src", layer.upper, "--tmp-overlay", path)
+        return ("--overlay-src", layer.lower, "--overlay", layer.upper, layer.work, path)
 
     def _empty(self, folder: Path) -> Option:
         self._emptied.append(folder)

@@ -8,6 +8,18 @@ from msgspec import Struct
 from depute.core.settings import SandboxSettings
 
 
+class Isolation(Struct, frozen=True, kw_only=True):
+    """How an agent's copy stands to the user's project."""
+
+    project: Path
+    git_folders: Mapping[Path, Path]
+    """What commands are to see in the place of each `.git`."""
+    objects: Mapping[Path, Path]
+    """The user's folders of git objects, by the path at which the copy seeks each."""
+    lent: tuple[str, ...]
+    """Folders of dependencies, from the root."""
+
+
 class Confinement(Struct, frozen=True, kw_only=True):
     root: Path
     """The project: the repository's root, else the working folder."""
@@ -39,10 +51,19 @@ class Confinement(Struct, frozen=True, kw_only=True):
     """Paths with glob patterns below them, for denied files that only git still holds."""
     bypass: bool = False
     """The mode is `bypassPermissions`, so a writer's command with the network gets the ordinary shell."""
+    owned: tuple[Path, ...] | None = None
+    """All that it may change."""
+    isolation: Isolation | None = None
+    """Set when `root` is a copy."""
+
+    @property
+    def writes_anywhere(self) -> bool:
+        """In the project, that is."""
+        return not self.read_only and self.owned is None
 
     def is_ordinary(self, *, network: bool) -> bool:
         """Whether a command gets the user's ordinary shell."""
-        return network and self.bypass and not self.read_only
+        return network and self.bypass and self.writes_anywhere
 
     @property
     def state(self) -> Path:

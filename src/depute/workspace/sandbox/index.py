@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from depute.core.errors import ToolError
+from depute.core.links import real_path
 from depute.workspace.git import Git
 from depute.workspace.sandbox.folders import AgentFolders, remove_tree
 from depute.workspace.sandbox.ledger import Ledger
@@ -35,7 +36,7 @@ def tracked_among(hidden: Sequence[Path], around: Surroundings) -> list[str]:
 @contextmanager
 def marked_copy(names: Sequence[str], around: Surroundings, folders: AgentFolders) -> Iterator[StandInIndex]:
     """For a command that cannot commit."""
-    real, folder = around.git_dirs[0] / "index", folders.new_folder()
+    real, folder = real_path(around.git_dirs[0] / "index"), folders.new_folder()
     try:
         copy = Path(shutil.copy2(real, folder / "index"))
         around.git.set_skip_worktree(names, skip=True, index=copy)
@@ -49,8 +50,8 @@ class Marks:
 
     def __init__(self, git: Git, git_dir: Path, state: Path) -> None:
         self._git = git
-        self._index = git_dir / "index"
-        self._lock = git_dir / "index.lock"
+        self._index = real_path(git_dir / "index")
+        self._lock = self._index.with_suffix(".lock")
         self._ledger = Ledger(state / "marks", self._index)
         self.stuck: list[str] = []
         """The files whose marks could not be cleared."""

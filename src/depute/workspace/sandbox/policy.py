@@ -9,6 +9,7 @@ from msgspec import Struct
 from depute.workspace.sandbox.confinement import Confinement
 from depute.workspace.sandbox.environment import without_secrets
 from depute.workspace.sandbox.folders import AgentFolders
+from depute.workspace.sandbox.relocation import Relocation
 from depute.workspace.sandbox.surroundings import Surroundings
 from depute.workspace.sandbox.worktrees import OtherWorktrees
 
@@ -54,6 +55,11 @@ class Request(Struct, frozen=True, kw_only=True):
     unwritable: tuple[Path, ...] = ()
     worktrees: OtherWorktrees = OtherWorktrees()
     index: StandInIndex | None = None
+    owned: tuple[Path, ...] = ()
+    """Those of the agent's paths that the back end can open to it."""
+    lent: tuple[Path, ...] = ()
+    """The user's folders of dependencies, for a copy."""
+    can_mount: bool = False
     alternates: tuple[Path, ...] = ()
     """Stores in which git finds what `denied` takes from its own, less the denied files.
 
@@ -75,6 +81,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     links: Mapping[Path, Path]
     """Links inside hidden folders that commands must still be able to follow."""
     index: StandInIndex | None
+    relocation: Relocation = Relocation()
+    """The paths above are as the command sees them."""
 
     def access(self, path: Path) -> Access:
         return _access(self.rules, path)
@@ -93,19 +101,31 @@ class Policy(Struct, frozen=True, kw_only=True):
 
 
 def decide(confinement: Confinement, around: Surroundings, folders: AgentFolders, request: Request) -> Policy:
-    ordinary = confinement.is_ordinary(network=request.network)
-    rules = {EVERYTHING: Access.WRITE} if ordinary else _outside(around, folders, network=request.network)
+    ordinary, isolation = confinement.is_ordinary(network=request.network), confinement.isolation
     writes = ordinary or not (confinement.read_only or request.observes)
+    rules = {EVERYTHING: Access.WRITE} if ordinary else _outside(around, folders, network=request.network)
     scratch_or_read = Access.SCRATCH if request.scratch_layer else Access.READ
-    projects = dict.fromkeys(around.projects, Access.WRITE if writes else scratch_or_read)
+    unowned = Access.READ if confinement.writes_anywhere else scratch_or_read
+    projects = dict.fromkeys(
+        around.projects, Access.WRITE if writes and confinement.writes_anywhere else unowned
+    )
+    projects |= dict.fromkeys(request.owned if writes else (), Access.WRITE)
     if writes and request.network:
         rules |= dict.fromkeys(around.package_stores, Access.WRITE)
     if not ordinary:
         rules |= dict.fromkeys(request.worktrees.pointers, Access.READ)
     rules |= projects
-    _cap(rules, around.private, Access.HIDDEN)
+    private = (*around.private, *filter(None, [around.checkout]))
+    _cap(rules, private, Access.HIDDEN)
     # depute's folders may lie inside a project, and a project inside one of them.
-    rules |= {path: access for path, access in projects.items() if path not in around.private}
+    rules |= {path: access for path, access in projects.items() if path not in private}
+    if isolation:
+        _cap(rules, (objects.parent for objects in isolation.objects.values()), Access.READ)
+        rules |= dict.fromkeys(isolation.objects.values(), Access.READ)
+        rules |= dict.fromkeys(request.lent, scratch_or_read)
+        # A layer cannot be mounted in two places.
+        layered = (each for each in isolation.git_folders.values() if _access(rules, each) is Access.SCRATCH)
+        rules |= dict.fromkeys(layered, Access.READ)
     if not ordinary:
         # Under bubblewrap the launcher starts inside the sandbox, so no command may alter what it runs on.
         rules |= dict.fromkeys(around.interpreter, Access.READ)
@@ -120,16 +140,23 @@ def decide(confinement: Confinement, around: Surroundings, folders: AgentFolders
     environ = _environ(confinement, around, folders, network=request.network) | _naming(request.alternates)
     if writes and not ordinary:
         environ |= _for_git(request.worktrees.git_settings(), environ)
+    moved = (
+        Relocation.of(around.root, isolation, request.lent)
+        if isolation and request.can_mount
+        else Relocation()
+    )
+    rules = moved.rules(rules)
     return Policy(
-        rules=_simplified(rules, keep=around.projects),
+        rules=_simplified(rules, keep=(*around.projects, *(move.seen for move in moved.moves))),
         network=request.network,
         ordinary=ordinary,
-        cwd=around.cwd,
+        cwd=moved.seen(around.cwd),
         environ=environ,
         projects=around.projects,
-        private=around.private,
+        private=private,
         links={link: to for link, to in around.links.items() if _access(rules, link) is Access.HIDDEN},
-        index=request.index,
+        index=request.index and StandInIndex(moved.seen(request.index.real), request.index.copy),
+        relocation=moved,
     )
 
 
@@ -137,7 +164,7 @@ def _outside(around: Surroundings, folders: AgentFolders, *, network: bool) -> R
     """The rules for what is not the project."""
 
     def beside_projects(paths: Iterable[Path]) -> list[Path]:
-        return [path for path in paths if not any(map(path.is_relative_to, around.projects))]
+        return [path for path in paths if not any(map(path.is_relative_to, around.repositories))]
 
     rules = {EVERYTHING: Access.READ} | dict.fromkeys([*around.shared_tmp, folders.top], Access.HIDDEN)
     rules |= dict.fromkeys(beside_projects(around.toolchains), Access.READ)

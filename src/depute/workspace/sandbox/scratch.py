@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from depute.core.globs import lineage
 from depute.workspace.git import Git
 from depute.workspace.sandbox.folders import remove_tree
 
@@ -90,7 +91,7 @@ class ScratchLayer:
             tracked = self._git.tracked(real)
             if tracked is None:
                 return set()
-            ignored.difference_update(each for name in tracked for each in _lineage(name))
+            ignored.difference_update(each for name in tracked for each in lineage(name))
         return _outermost(ignored)
 
     def _ignores_itself(self, folder: str) -> bool:
@@ -103,7 +104,7 @@ class ScratchLayer:
         return False
 
     def _lasts(self, name: str) -> bool:
-        return not self._lasting.isdisjoint(_lineage(name))
+        return not self._lasting.isdisjoint(lineage(name))
 
     def _within_git(self, name: str) -> tuple[str, ...] | None:
         """The parts of a name after its git folder, or None when it is in none."""
@@ -123,12 +124,5 @@ def _is_folder(path: Path) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
-def _lineage(name: str) -> Iterator[str]:
-    """A relative name, then each folder above it."""
-    while name:
-        yield name
-        name = name.rpartition("/")[0]
-
-
 def _outermost(names: set[str]) -> set[str]:
-    return {name for name in names if names.isdisjoint(_lineage(os.path.dirname(name)))}
+    return {name for name in names if names.isdisjoint(lineage(os.path.dirname(name)))}

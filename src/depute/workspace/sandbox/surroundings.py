@@ -54,6 +54,8 @@ class Surroundings(Struct, frozen=True, kw_only=True):
     cwd: Path
     projects: tuple[Path, ...]
     """The root, the extra folders, and git's folders where they lie outside the root."""
+    checkout: Path | None = None
+    """The user's project, when `root` is a copy of it."""
     git: Git
     git_dirs: tuple[Path, ...] = ()
     """The work tree's own git folder, then the one that it shares, if that is another."""
@@ -81,6 +83,11 @@ class Surroundings(Struct, frozen=True, kw_only=True):
     home_links: Mapping[Path, Path] = {}
     """What commands may see of the home folder, by its name in there."""
 
+    @property
+    def repositories(self) -> tuple[Path, ...]:
+        """The projects, and for a copy the user's own, whose history it shares."""
+        return (*self.projects, *filter(None, [self.checkout]))
+
     def with_git_as_it_is(self, environ: Mapping[str, str]) -> "Surroundings":
         """An earlier command may have made the repository."""
         return replace(self, git=Git(self.root, environ), git_dirs=git_folders.git_dirs(self.root))
@@ -105,7 +112,10 @@ def survey(confinement: Confinement) -> Surroundings:
     homes = _homes(environ)
     git = Git(root, environ)
     git_dirs = git_folders.git_dirs(root)
-    git_settings = tuple(setting for setting in git.user_settings() if setting[0] in _GIT_SETTINGS.split())
+    checkout = confinement.isolation.project if confinement.isolation else None
+    # The user's identity can depend on where the project lies.
+    given = Git(checkout or root, environ).user_settings()
+    git_settings = tuple(setting for setting in given if setting[0] in _GIT_SETTINGS.split())
     git_files = [_expand(value, homes, root) for name, value in git_settings if name.endswith("file")]
     projects, home = (
         existing([root, *confinement.extra_dirs]),
@@ -114,7 +124,7 @@ def survey(confinement: Confinement) -> Surroundings:
 
     def own(paths: Iterable[Path]) -> list[Path]:
         """A project's `.venv/lib`, say, could be a link to the user's documents."""
-        return [path for path in paths if not passes_project_link(path, projects, home)]
+        return [path for path in paths if not passes_project_link(path, (*projects, checkout or root), home)]
 
     toolchains = own(_installations(_toolchains(homes, environ), homes))
     toolchains += filter(os.path.isfile, own(git_files))
@@ -126,6 +136,7 @@ def survey(confinement: Confinement) -> Surroundings:
         root=root,
         cwd=cwd,
         projects=(root, *(folder for folder in beside if not folder.is_relative_to(root))),
+        checkout=checkout,
         git=git,
         git_dirs=git_dirs,
         trees=existing([*(each for each in (cwd, *cwd.parents) if root in each.parents), *projects]),

@@ -1,0 +1,72 @@
+"""`depute tasks apply`, `undo` and `show --diff`."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+import click
+
+from depute.cli.terminal import counted, say, say_json, warn
+from depute.core.errors import ChangeError, ConflictError
+from depute.core.revision import Revision
+from depute.core.text import printable
+from depute.runtime import revisions
+
+_CONTROLS = re.compile(rb"[\x00-\x08\x0b\x0e-\x1f\x7f]|\r(?!$)|\xc2[\x80-\x9f]")
+_COLOURS = {"+": "green", "-": "red", "@": "cyan", "#": "yellow"}
+
+
+def show_diff(prefix: str, *, as_json: bool) -> None:
+    if as_json:
+        say_json({"diff": revisions.diff(prefix)})
+        return
+    if not (patch := revisions.raw_diff(prefix)):
+        warn("It changed no file.")
+    for line in patch.split(b"\n")[:-1]:
+        if sys.stdout.isatty():
+            text = printable(line.removesuffix(b"\r").decode(errors="replace"))
+            click.secho(text, fg=None if os.environ.get("NO_COLOR") else _COLOURS.get(text[:1]))
+        else:  # `git apply` needs the line ends and the bytes as they are.
+            sys.stdout.buffer.write(_CONTROLS.sub(lambda match: ascii(match[0])[2:-1].encode(), line) + b"\n")
+
+
+def apply_work(prefix: str, *, force: bool, dry_run: bool, as_json: bool) -> None:
+    try:
+        revision = revisions.apply(prefix, force=force, dry_run=dry_run)
+    except ConflictError as error:
+        ways = f'`depute tasks send {prefix} "Resolve the conflicts"` has the agent merge them'
+        raise _refusal(error, f"Its work is kept. {ways}, and --force takes its version.", as_json) from None
+    _tell(revision, "apply", dry_run=dry_run, as_json=as_json)
+
+
+def undo_work(prefix: str, paths: Sequence[str], *, force: bool, dry_run: bool, as_json: bool) -> None:
+    try:
+        revision = revisions.undo(prefix, paths, force=force, dry_run=dry_run)
+    except ConflictError as error:
+        ways = "Name the files to revert, or put these back as they were with --force, which can be undone."
+        raise _refusal(error, ways, as_json) from None
+    _tell(revision, "undo", dry_run=dry_run, as_json=as_json)
+
+
+def _refusal(error: ConflictError, advice: str, as_json: bool) -> ChangeError:
+    if as_json:
+        say_json({"id": None, "files": {}, "conflicts": error.files})
+    return ChangeError(f"{error}\n{advice}")
+
+
+def _tell(revision: Revision, verb: str, *, dry_run: bool, as_json: bool) -> None:
+    if as_json:
+        say_json(revision)
+        return
+    for path, outcome in (*revision.files.items(), *((each, "restored") for each in revision.in_git)):
+        say(f"{outcome:9}{path}".replace("\n", "\\n"))
+    if revision.in_doubt:
+        warn(f"Left unless named, as they may be another's changes: {', '.join(revision.in_doubt)}")
+    for note in revision.notes:
+        warn(note)
+    files = counted(len(revision.files), "file")
+    if revision.id:
+        warn(f"Changed {files}. To take this back: depute tasks undo {revision.id}")
+    else:
+        warn(f"Would change {files}." if dry_run else f"There is nothing to {verb}.")

@@ -1,0 +1,29 @@
+"""Small JSON files that carry the version of their format."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from depute.core.errors import StorageError
+from depute.core.replacing import replace_file
+
+_T = TypeVar("_T")
+
+
+def save_json(path: Path, value: msgspec.Struct, version: int) -> None:
+    # The standard library's JSON keeps a path that is not UTF-8.
+    text = json.dumps({"version": version, **msgspec.to_builtins(value)})
+    replace_file(path, text.encode(), 0o600, durable=False)
+
+
+def load_json(path: Path, kind: type[_T], version: int) -> _T:
+    """Raises `StorageError`, or `OSError`."""
+    try:
+        fields = msgspec.convert(json.loads(path.read_bytes()), dict[str, Any])
+        if fields.get("version") != version:
+            raise StorageError(f"{path} has a later format. Upgrade depute to read it.")
+        return msgspec.convert(fields, kind)
+    except ValueError as error:
+        raise StorageError(f"{path} is damaged: {error}.") from None

@@ -1,0 +1,93 @@
+"""Deleting a run's records, but not work that only they hold."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from depute.core.errors import ChangeError, GitError
+from depute.journal.runs import Run, Runs
+from depute.runtime.footprint import overwritten
+from depute.runtime.places import find_places
+from depute.runtime.revisions import mended
+from depute.workspace.changes import history
+from depute.workspace.changes.keeper import Keeper
+from depute.workspace.changes.record import Branch, Record, Step
+from depute.workspace.changes.revising import plan_applying
+from depute.workspace.changes.snapshots import store_for
+from depute.workspace.changes.store import Store
+from depute.workspace.changes.tracker import unsettled
+from depute.workspace.isolation import saving
+from depute.workspace.isolation.layout import Copy
+from depute.workspace.repository import Repository
+from depute.workspace.sandbox.folders import remove_tree
+
+
+def why_it_must_stay(run: Run) -> str | None:
+    """For a run that is not live. Raises `StorageError`."""
+    if not (Record(run.folder).folder.exists() or any(Copy.all_in(run.folder))):
+        return None
+    with mended(run) as (keeper, problems):
+        unsaved = (f"the work of {agent} is not all saved: {why}" for agent, why in problems.items())
+        return next(unsaved, None) or next(_only_in_the_record(keeper), None)
+
+
+def _only_in_the_record(keeper: Keeper) -> Iterator[str]:
+    yield from (f"what its commands did in {each.root} cannot be told" for each in unsettled(keeper.record))
+    steps = keeper.record.steps()
+    latest, done = {each.agents[0]: each for each in steps if each.kind == "result"}, history.applied(steps)
+    for agent, result in latest.items():
+        if result.changes and result.id not in done and not _is_elsewhere(result, keeper):
+            yield f"the work of {agent} is neither applied nor all on a branch (depute tasks apply {agent})"
+    made = [each for each in history.in_force(steps) if each.kind not in ("result", "undo")]
+    shared = [each for each in made if not keeper.is_a_copy(each.root)]
+    if lost := sorted(overwritten(shared, keeper, find_places())):
+        more = f" and {len(lost) - 3} more" if lost[3:] else ""
+        yield f"only it has the uncommitted edits that were overwritten in {', '.join(lost[:3])}{more}"
+
+
+def _is_elsewhere(result: Step, keeper: Keeper) -> bool:
+    def is_kept(branch: Branch) -> bool:
+        repository = Repository(Path(result.root, branch.repository), keeper.environ)
+        return bool(repository.refs("--count=1", f"--contains={branch.commit}"))
+
+    with suppress(GitError):
+        if result.branches and not result.is_partial and all(map(is_kept, result.branches)):
+            return True
+    with suppress(GitError, ChangeError, OSError):  # As after a squash.
+        changes, merge = plan_applying(keeper, result.agents[0], Path(result.root), "stop")
+        return not (changes or merge.conflicts)
+    return False
+
+
+def delete(runs: Sequence[Run], *, keeps_snapshots: bool = False) -> None:
+    """Their branches stay."""
+    places, roots = find_places(), set[str]()
+    for run in runs:
+        run.hold()
+        try:
+            manifest, keeper = run.manifest(), Keeper(run.folder, places, os.environ)
+            roots.update([manifest.root, *manifest.options.get("add_dirs", ())] if manifest else ())
+            for copy in list(Copy.all_in(run.folder)):
+                saving.remove(copy, keeper, Path(manifest.root if manifest else places.root))
+            run.delete()
+        finally:
+            run.release()
+    if not keeps_snapshots:
+        _drop_snapshots(map(Path, roots), places.state)
+
+
+def _drop_snapshots(roots: Iterator[Path], state: Path) -> None:
+    """They only save time, except to a command or a copy that is under way. The next run makes them anew."""
+    for root in roots:
+        if (folder := store_for(root, state)).exists():
+            with Store(folder, state, os.environ).held():
+                if not any(_needs_snapshots(run, root) for run in Runs(state).latest(None)):
+                    (folder / "HEAD").unlink()
+                    remove_tree(folder)
+
+
+def _needs_snapshots(run: Run, root: Path) -> bool:
+    if any(each.root == str(root) for each in unsettled(Record(run.folder))):
+        return True
+    return run.is_live or (any(Copy.all_in(run.folder)) and run.is_of(root))

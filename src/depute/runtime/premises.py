@@ -1,0 +1,132 @@
+"""An agent's stay in a copy of the project: the first to come makes it, and the last to go saves it."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from depute.core.calling import to_the_end
+from depute.core.errors import GitError, IsolationError, UsageError
+from depute.core.events import Notice, Received, Recorder
+from depute.core.text import well_formed
+from depute.delegation.node import Node
+from depute.loop.outcome import Ending
+from depute.runtime.blueprint import Blueprint
+from depute.runtime.services import Services
+from depute.workspace.isolation import saving
+from depute.workspace.isolation.layout import Beginning, Copy
+from depute.workspace.isolation.making import Maker
+from depute.workspace.sandbox.confinement import Isolation
+
+
+class Premises:
+    def __init__(self, blueprint: Blueprint, services: Services, node: Node, recorder: Recorder) -> None:
+        self._places = blueprint.policy.terms.places
+        self._blueprint = blueprint
+        self._services = services
+        self._recorder = recorder
+        self._node = node
+        self.copy = Copy.around(self._places.root)
+        self.saved: saving.Saved | None = None
+        self._holder = next(each for each in node.lineage() if each.id == self.copy.agent)
+        self._turn = services.copy_locks.setdefault(self.copy.agent, asyncio.Lock())
+        self._tenants = services.tenants.setdefault(self.copy.agent, set())
+
+    async def enter(self) -> Isolation:
+        """Raises `IsolationError`."""
+        async with self._turn:
+            self._tenants.add(self._node.id)
+            notes: list[str] = []
+            try:
+                beginning = await to_the_end(self._find_or_make, notes.append)
+            except (GitError, UsageError, OSError) as error:
+                why = str(error).removesuffix(".")
+                raise IsolationError(
+                    f"Its own copy of the project could not be made, so it did not run: {why}."
+                ) from None
+            finally:
+                for note in notes:
+                    self._recorder.emit(
+                        Received(well_formed(note), f"copy:{len(self._node.summary.keys)}", False)
+                    )
+        if beginning.lent and not self._places.is_mounted and self._blueprint.sandbox:
+            self._recorder.emit(Notice(_UNMOUNTED.format(well_formed(", ".join(beginning.lent[:3])))))
+        return await asyncio.to_thread(self.copy.isolation, beginning)
+
+    def _find_or_make(self, tell: Callable[[str], None]) -> Beginning:
+        if beginning := self.copy.beginning():
+            return beginning
+        project, keeper = self._places.users.root, self._services.keeper
+        above = (
+            Copy.of(each, keeper.run_folder, project) for each in reversed(self._blueprint.site.copies[:-1])
+        )
+        maker = Maker(
+            copy=self.copy,
+            keeper=keeper,
+            project=project,
+            parent=next((each for each in above if each.beginning()), None),
+            agent_name=self._holder.summary.agent,
+            base_ref=self._services.setup.claude.base_ref,
+            is_denied=self._is_denied,
+            can_mount=self._places.is_mounted,
+        )
+        clear = partial(saving.remove, self.copy, keeper, project)
+        if self.copy.home.exists():  # A kill left part of one.
+            clear()
+        try:
+            beginning, conflicts = maker.make()
+        except BaseException:
+            clear()
+            raise
+        self._places.cwd.mkdir(parents=True, exist_ok=True)
+        if conflicts:
+            tell(_CONFLICTS.format(", ".join(f"{path} ({why})" for path, why in conflicts.items())))
+        return beginning
+
+    def _is_denied(self, path: Path) -> bool:
+        return any(rule.covers(path) for rule in self._blueprint.policy.unreadable)
+
+    async def leave(self) -> None:
+        async with self._turn:
+            if self._node.id in self._tenants:
+                self._tenants.remove(self._node.id)
+                beginning = await asyncio.to_thread(self.copy.beginning)
+                if beginning and not self._tenants:
+                    self.saved = await to_the_end(saving.save, self.copy, self._services.keeper)
+
+    def ending_after(self, ending: Ending | None) -> Ending | None:
+        """An agent whose work is not safely handed over has not completed."""
+        if not (self.saved and self.saved.problem):
+            return ending
+        why = (
+            f"Its work could not all be saved: {self.saved.problem}. Its workspace is kept: {self.copy.root}"
+        )
+        return Ending(ending.cause, f"{ending.explanation} {why}") if ending else Ending("isolation", why)
+
+    def is_wanted(self, *, goes_on: bool) -> bool:
+        """Whether the copy must stay, for work that is unsaved or that a resumed agent will take up."""
+        others = (each for each in self._holder.subtree() if each is not self._node)
+        return (
+            not self.saved
+            or bool(self.saved.problem)
+            or goes_on
+            or any(
+                each.summary.task and each.summary.receipt is None and not each.is_running for each in others
+            )
+        )
+
+    async def tidy(self) -> None:
+        """Only once the receipt is stored, or a resumed agent would find its copy gone."""
+        async with self._turn:
+            if not (self._tenants or self.is_wanted(goes_on=self._node.summary.is_unfinished)):
+                await to_the_end(saving.remove, self.copy, self._services.keeper, self._places.users.root)
+
+
+_UNMOUNTED = (
+    "Without bubblewrap, the copy cannot stand at the project's own path. {} can only be read, "
+    "and a package that is installed there for editing still points at your checkout."
+)
+_CONFLICTS = (
+    "[The project has moved on, and your earlier work was merged into it again. That met conflicts in: {}. "
+    "Text files have conflict markers, and the others have your version. Resolve them.]"
+)

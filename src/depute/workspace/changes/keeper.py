@@ -1,0 +1,90 @@
+"""One run's record of changes, with a tracker for each tree that it works in."""
+
+import fcntl
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from depute.core.errors import GitError
+from depute.core.places import Places
+from depute.workspace import storing
+from depute.workspace.changes import writing
+from depute.workspace.changes.blobs import FILE, Version, is_private
+from depute.workspace.changes.record import Change, GitChanges, Record, Step
+from depute.workspace.changes.snapshots import Snapshots, store_for
+from depute.workspace.changes.staging import Staging
+from depute.workspace.changes.tracker import Tracker, unsettled
+from depute.workspace.isolation.layout import Copy
+
+
+class Keeper:
+    def __init__(self, run_folder: Path, places: Places, environ: Mapping[str, str]) -> None:
+        self.run_folder = run_folder
+        self.record = Record(run_folder)
+        self.environ = environ
+        self._places = places
+        self._trackers: dict[Path, Tracker] = {}
+        self._lock = threading.Lock()
+
+    def is_a_copy(self, root: Path | str) -> bool:
+        return Path(root).is_relative_to(self.run_folder)
+
+    def tracker(self, root: Path) -> Tracker:
+        places = self._places
+        with self._lock:
+            if root not in self._trackers:
+                is_copy = self.is_a_copy(root)
+                store = Copy.around(root).store if is_copy else store_for(root, places.state)
+                avoided = (places.state, places.config, places.cache, places.data, *places.trees)
+                snapshots = Snapshots(root, store, self.environ, avoided)
+                staging = None if is_copy else Staging(root, self.environ)
+                self._trackers[root] = Tracker(self.record, snapshots, staging)
+            return self._trackers[root]
+
+    def forget(self, root: Path) -> None:
+        with self._lock:
+            self._trackers.pop(root, None)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Lets one thread of one process apply, undo or mend at a time."""
+        self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self.record.folder / "lock").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                for step in (each for each in self.record.steps() if each.is_under_way):
+                    writing.settle(step, self.record)
+                yield
+            finally:
+                fcntl.flock(lock, fcntl.LOCK_UN)
+
+    def settle_commands(self) -> None:
+        """For a run in which none is running. One whose tree cannot be read stays for another try."""
+        for moment in unsettled(self.record):
+            with suppress(GitError, OSError):
+                self.tracker(Path(moment.root)).settle(moment)
+
+    def store_file(self, agent: str, trees: tuple[Path, ...], path: Path, text: str) -> None:
+        """A file tool's write, recorded before it is made. Raises `OSError`."""
+        root, blobs = next(filter(path.is_relative_to, trees), None), self.record.blobs
+        tracker = self.tracker(root or self._places.root)
+        with tracker.apart():
+            before = blobs.keep(path)
+            after = Version(blobs.add(text.encode()), before.mode if before else FILE)
+            name = str(path.relative_to(root) if root else path)
+            head = tracker.staging.head() if before and tracker.staging else None
+            step = Step(
+                kind="tool",
+                agents=(agent,),
+                root=str(tracker.snapshots.root),
+                changes=(Change(name, before, after, bool(before) and is_private(os.stat(path).st_mode)),),
+                git=GitChanges(head, head),
+            )
+            self.record.save(step)
+            try:
+                storing.store(path, text)
+            except OSError:
+                self.record.drop(step)
+                raise

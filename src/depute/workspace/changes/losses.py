@@ -1,0 +1,92 @@
+"""Finding the uncommitted work that steps wiped out, so that the user is told and its record is kept."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from depute.core.errors import GitError
+from depute.workspace.changes import history
+from depute.workspace.changes.blobs import Blobs, version_at
+from depute.workspace.changes.record import Change, Step
+from depute.workspace.changes.staging import Staging
+from depute.workspace.git import Git
+from depute.workspace.git_folders import find_root
+from depute.workspace.repository import Repository
+
+
+def overwritten(root: Path, steps: Sequence[Step], blobs: Blobs, environ: Mapping[str, str]) -> set[str]:
+    """The files that had uncommitted edits, most of which are no longer there."""
+    links = [
+        link for path, chain in history.chains(steps).items() for link in chain if not os.path.isabs(path)
+    ]
+    moved = {change.after.blob for _, change in links if change.after}
+    at_risk = [(step, change) for step, change in links if change.before and change.before.blob not in moved]
+    lost = [
+        change
+        for change, committed in _uncommitted(root, at_risk, environ)
+        if _is_lost(change, committed, blobs)
+    ]
+    # Programs rewrite the files that git ignores all the time, so only losing one outright counts.
+    ignored = Git(root, environ).ignored(each.path for each in lost if each.after) if lost else set()
+    return {each.path for each in lost if not (each.after and each.path in ignored)}
+
+
+def _uncommitted(
+    root: Path, links: Sequence[tuple[Step, Change]], environ: Mapping[str, str]
+) -> Iterator[tuple[Change, bytes]]:
+    """The changes that began from other content than was committed, with that."""
+    top_of = cache(lambda folder: find_root(root / folder) or root)
+    groups: dict[tuple[Path, str | None], list[Change]] = {}
+    for step, change in links:
+        top = top_of(os.path.dirname(change.path))
+        groups.setdefault((top, step.git.head_before if top == root else "HEAD"), []).append(change)
+    for (top, head), changes in groups.items():
+        repository, names = (
+            Repository(top, environ),
+            [str((root / each.path).relative_to(top)) for each in changes],
+        )
+        committed: dict[str, str] = {}
+        with suppress(GitError):
+            committed = repository.blobs_in(head, names) if head else {}
+        for name, change in zip(names, changes, strict=True):
+            if name not in committed:
+                yield change, b""
+            elif change.before and change.before.blob != committed[name]:
+                yield change, repository.git("cat-file", "blob", committed[name], accept=(0, 128))
+
+
+def _is_lost(change: Change, committed: bytes, blobs: Blobs) -> bool:
+    old, edited, new = map(_lines, (committed, blobs.read(change.before), blobs.read(change.after)))
+    added, removed = edited - old, old - edited
+    return len(added & new) * 2 < len(added) if added else bool(removed) and removed <= new
+
+
+def _lines(content: bytes) -> set[bytes]:
+    return set(map(bytes.strip, content.splitlines())) - {b""}
+
+
+def lost_in_git(root: Path, steps: Sequence[Step], environ: Mapping[str, str]) -> Iterator[str]:
+    """In words: the staged versions and the stashes that the steps took away, and that are not back."""
+    staging = Staging(root, environ)
+    with suppress(GitError, OSError):
+        staged, stashes = staging.restorable([step.git for step in steps])
+        head = next((step.git.head_before for step in steps if step.git.staged), None)
+        committed = (
+            Repository(root, environ).blobs_in(head, [each.path for each in staged])
+            if staged and head
+            else {}
+        )
+        elsewhere = {
+            *committed.values(),
+            *(each.before.blob for step in steps for each in step.changes if each.before),
+        }
+        for change in staged:
+            if (
+                change.after
+                and change.after.blob not in elsewhere
+                and change.after != version_at(root / change.path)
+            ):
+                yield f"{change.path} (staged)"
+        yield from map(str, stashes)

@@ -1,0 +1,131 @@
+"""A run's record of changes: one small file a step, and the bytes that the steps name."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, field
+
+from depute.core.stored_json import load_json, save_json
+from depute.workspace.changes.blobs import Blobs, Version
+from depute.workspace.git_program import split
+
+FORMAT_VERSION = 1
+"""Of steps, and of what a running command or a workspace leaves beside them."""
+
+
+class Change(Struct, frozen=True, omit_defaults=True):
+    path: str
+    """From the step's root, or else absolute."""
+    before: Version | None
+    after: Version | None
+    private: bool = False
+    """Only its owner could read the file."""
+
+    @property
+    def kind(self) -> str:
+        return "deleted" if not self.after else "changed" if self.before else "created"
+
+    def reversed(self) -> "Change":
+        return Change(self.path, self.after, self.before, self.private)
+
+
+class Stash(Struct, frozen=True):
+    commit: str
+    message: str
+
+    def __str__(self) -> str:
+        return f'the stash "{self.message}"'
+
+
+class GitChanges(Struct, frozen=True, omit_defaults=True):
+    """Their objects are in the user's repository."""
+
+    head_before: str | None = None
+    head_after: str | None = None
+    staged: tuple[Change, ...] = ()
+    dropped: tuple[Stash, ...] = ()
+    stashed: tuple[Stash, ...] = ()
+
+
+class Branch(Struct, frozen=True):
+    repository: str
+    """From the project's root."""
+    name: str
+    commit: str
+
+
+class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str = field(default_factory=lambda: os.urandom(6).hex())
+    time: float = field(default_factory=time.time)
+    kind: Literal["tool", "command", "apply", "undo", "result"]
+    """A `result` is an isolated agent's work, which has changed no tree but its own."""
+    agents: tuple[str, ...] = ()
+    """None for the user's own step. Several when their commands ran at once, and any may have made it."""
+    root: str
+    changes: tuple[Change, ...]
+    git: GitChanges = GitChanges()
+    subject: str = ""
+    """The command, or for a result the copy that it comes from."""
+    of: tuple[str, ...] = ()
+    """The result that it applies, or the steps that it reverts."""
+    is_late: bool = False
+    """The files last changed after depute had been killed."""
+    is_under_way: bool = False
+    is_partial: bool = False
+    """An `apply` that was killed, or a `result` whose branches lack some of it."""
+    branches: tuple[Branch, ...] = ()
+
+
+class Record:
+    """Any number of threads and processes may add to it."""
+
+    def __init__(self, run_folder: Path) -> None:
+        self.folder = run_folder / "changes"
+        self.blobs = Blobs(self.folder / "blobs")
+        self._steps = self.folder / "steps"
+        self._known: dict[str, Step] = {}
+
+    def save(self, step: Step) -> Step:
+        """Takes the place of one with the same id."""
+        save_json(self._steps / f"{step.id}.json", step, FORMAT_VERSION)
+        return step
+
+    def drop(self, step: Step) -> None:
+        (self._steps / f"{step.id}.json").unlink(missing_ok=True)
+
+    def steps(self) -> list[Step]:
+        """From the earliest. Raises `StorageError`."""
+        known = {}
+        for entry in self._entries():
+            with suppress(FileNotFoundError):
+                step = self._known.get(entry.name)
+                if not step or step.is_under_way or step.is_partial:  # Only these are ever replaced.
+                    step = load_json(Path(entry), Step, FORMAT_VERSION)
+                known[entry.name] = step
+        self._known = known
+        return sorted(known.values(), key=lambda step: step.time)
+
+    def _entries(self) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(self._steps) as entries:
+                return [entry for entry in entries if entry.name.endswith(".json")]
+        except FileNotFoundError:
+            return []
+
+
+def changes_in(raw_diff: bytes) -> Iterator[Change]:
+    """From git's `--raw -z --no-renames`. Files in conflict are left out."""
+    words = split(raw_diff)
+    for about, path in zip(words[::2], words[1::2], strict=True):
+        old_mode, new_mode, old, new, status = about[1:].split()
+        if status != "U":
+            yield Change(path, Version.from_git(old_mode, old), Version.from_git(new_mode, new))
+
+
+def as_index_info(path: str, version: Version | None, digits: int = 40) -> str:
+    """An entry for `git update-index --index-info`."""
+    return f"{version.mode:o} {version.blob}\t{path}" if version else f"0 {'0' * digits}\t{path}"

@@ -1,0 +1,82 @@
+"""An agent's commits as the user's repository may have them: without the user's own untracked files."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+from depute.workspace.changes.blobs import Version
+from depute.workspace.changes.record import as_index_info
+from depute.workspace.changes.staging import index_entries
+from depute.workspace.git_program import join
+from depute.workspace.isolation.layout import Twin
+from depute.workspace.repository import Repository
+
+SUBMODULE = 0o160000
+WHOLE_INDEX = ("-c", "core.sparseCheckout=false", "-c", "index.sparse=false")
+
+_REPLACED_HEADERS = re.compile(rb"(?m)^(tree|parent|gpgsig\S*) .*\n( .*\n)*")
+
+
+class Rewriter:
+    """Its methods raise `GitError`."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        twin: Twin,
+        submodules: Mapping[str, str | None],
+        draft: Mapping[str, str],
+    ) -> None:
+        """`submodules` has what became of their commits. `draft` gives git an index to work in."""
+        self.became: dict[str, str | None] = {}
+        self._repository = repository
+        self._twin = twin
+        self._submodules = submodules
+        self._draft = draft
+
+    def rewrite(self, tips: Iterable[str], known: Collection[str]) -> None:
+        listing = ("rev-list", "--ignore-missing", "--reverse", "--topo-order", "--parents", "--stdin")
+        for line in self._repository.word(*listing, stdin=revisions(tips, known)).splitlines():
+            commit, *parents = line.split()
+            self.became[commit] = self._rewritten(commit, parents)
+
+    def _rewritten(self, commit: str, old_parents: list[str]) -> str | None:
+        repository = self._repository
+        parents = list(filter(None, (self.became.get(each, each) for each in old_parents)))
+        old_tree = self._tree_of(commit)
+        tree = self._filtered(old_tree) if self._twin.untracked or self._submodules else old_tree
+        if commit in self._twin.made and tree == self._tree_of(parent := next(iter(parents), None)):
+            return parent
+        if (tree, parents) == (old_tree, old_parents):
+            return commit
+        headers, _, message = repository.git("cat-file", "commit", commit).partition(b"\n\n")
+        first = "".join([f"tree {tree}\n", *(f"parent {each}\n" for each in parents)]).encode()
+        text = first + _REPLACED_HEADERS.sub(b"", headers + b"\n") + b"\n" + message
+        return repository.word("hash-object", "-t", "commit", "-w", "--stdin", stdin=text)
+
+    def _tree_of(self, commit: str | None) -> str:
+        return (
+            self._repository.word("rev-parse", f"{commit}^{{tree}}")
+            if commit
+            else self._repository.empty_tree()
+        )
+
+    def _filtered(self, tree: str) -> str:
+        repository, untracked = self._repository, self._twin.untracked
+        repository.git(*WHOLE_INDEX, "read-tree", tree, variables=self._draft)
+        entries = []
+        for path, version in index_entries(
+            repository.git("ls-files", "-z", "--stage", variables=self._draft)
+        ):
+            assert version
+            if path in untracked and (version.mode == SUBMODULE or untracked[path] == version.blob):
+                entries.append(as_index_info(path, None, len(tree)))
+            elif version.mode == SUBMODULE and version.blob in self._submodules:
+                commit = self._submodules[version.blob]
+                entries.append(as_index_info(path, Version(commit, SUBMODULE) if commit else None, len(tree)))
+        update = (*WHOLE_INDEX, "update-index", "-z", "--index-info")
+        repository.git(*update, stdin=join(entries), variables=self._draft)
+        return repository.word("write-tree", "--missing-ok", variables=self._draft)
+
+
+def revisions(tips: Iterable[str], known: Iterable[str]) -> bytes:
+    return "".join([*(f"{each}\n" for each in tips), *(f"^{each}\n" for each in known)]).encode()
