@@ -46,6 +46,22 @@ async def test_domain_lists_are_sent_where_they_can_be_and_hold_anyway(protocol,
         assert tool.get("filters", tool)[name] == list(listed)
 
 
+@pytest.mark.parametrize(
+    ("domain", "url"),
+    [
+        ("bücher.test", "https://www.xn--bcher-kva.test/a"),
+        ("xn--bcher-kva.test", "https://BÜCHER.test./a"),
+        ("faß.test", "https://xn--fa-hia.test/a"),
+        ("one.test/bücher", "https://one.test/b%C3%BCcher/a"),
+    ],
+)
+async def test_a_domain_holds_however_it_is_spelt(domain, url):
+    found = Say("", found={url: "", "https://fass.test/": ""})
+    blocked, _ = await search("anthropic", found, blocked_domains=(domain,))
+    allowed, _ = await search("anthropic", found, allowed_domains=(domain,))
+    assert (blocked.text, allowed.text) == ("- https://fass.test/", f"- {url}")
+
+
 @both
 async def test_finding_nothing_is_no_failure(protocol):
     reply, _ = await search(protocol, Say("I recall a page.", found={}))

@@ -62,6 +62,11 @@ async def test_domains_are_enforced_whatever_searxng_returns(service, domains, k
     assert "Authorization" not in seen[0].headers
 
 
+async def test_a_block_in_unicode_holds_for_a_result_in_punycode(service):
+    hands, _ = await service("searxng", listing(["https://xn--bcher-kva.test/", URLS[0]]), "/searx")
+    assert await hands.text("WebSearch", query="q", blocked_domains=["Bücher.test"]) == URLS[0]
+
+
 @pytest.mark.parametrize(
     ("name", "answer", "said"),
     [

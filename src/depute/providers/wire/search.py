@@ -1,9 +1,8 @@
 """What a provider's own web search found, as a list that owes nothing to the model's word."""
 
-from urllib.parse import urlsplit
-
 from msgspec import Struct
 
+from depute.core.domains import is_wanted
 from depute.core.errors import ModelError
 from depute.core.messages import Text
 from depute.core.model import Reply, WebQuery
@@ -24,7 +23,7 @@ def listed(found: Findings, query: WebQuery, reply: Reply) -> Reply:
         reason = _line(found.failure)[:_REASON_SHOWN] or "the model answered without searching"
         raise ModelError(f"The web search failed: {reason}.")
     # Neither protocol takes both lists, and a gateway may drop either.
-    kept = {url: title for url, title in found.titles.items() if _is_wanted(url, query)}
+    kept = {url: title for url, title in found.titles.items() if is_wanted(url, query)}
     lines = [f"- {_line(title)}: {_line(url)}" if title else f"- {_line(url)}" for url, title in kept.items()]
     # A summary may draw on the pages that were ruled out.
     summary = found.summary.strip() if kept and len(kept) == len(found.titles) else ""
@@ -34,18 +33,3 @@ def listed(found: Findings, query: WebQuery, reply: Reply) -> Reply:
 
 def _line(text: str) -> str:
     return printable(" ".join(text.split()))
-
-
-def _is_wanted(url: str, query: WebQuery) -> bool:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return False
-
-    def is_under(domain: str) -> bool:
-        host, slash, folder = domain.rstrip("/").partition("/")
-        on_host = f".{(parts.hostname or '').rstrip('.')}".endswith(f".{host.lower()}")
-        return on_host and f"{parts.path}/".startswith(f"{slash}{folder}/")
-
-    allowed = not query.allowed_domains or any(map(is_under, query.allowed_domains))
-    return allowed and not any(map(is_under, query.blocked_domains))

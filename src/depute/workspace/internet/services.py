@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from depute.core.domains import is_wanted
 from depute.core.errors import ToolError
 from depute.core.model import WebQuery
 from depute.core.settings import SearchSettings
@@ -144,27 +145,19 @@ def _results(response: "Response", settings: SearchSettings) -> list[_Result]:
 def _listed(results: list[_Result], query: WebQuery) -> str:
     entries: dict[str, str] = {}
     for result in results:
-        if result.url and len(entries) < MAX_RESULTS and _is_wanted(result.url, query):
-            lines = (_one_line(result.title), result.url, _one_line(result.description or result.content))
-            entries.setdefault(result.url, "\n".join(filter(None, lines)))
+        url = result.url or ""
+        if len(entries) < MAX_RESULTS and _can_be_fetched(url) and is_wanted(url, query):
+            lines = (_one_line(result.title), url, _one_line(result.description or result.content))
+            entries.setdefault(url, "\n".join(filter(None, lines)))
     return "\n\n".join(entries.values()) or "No results."
 
 
-def _is_wanted(url: str, query: WebQuery) -> bool:
+def _can_be_fetched(url: str) -> bool:
     try:
-        target = parse_url(url)
+        parse_url(url)
     except ToolError:
         return False
-    if any(_is_within(target, domain) for domain in query.blocked_domains):
-        return False
-    return not query.allowed_domains or any(_is_within(target, domain) for domain in query.allowed_domains)
-
-
-def _is_within(target: Target, domain: str) -> bool:
-    place = parse_url(f"https://{domain}")
-    folder = place.path.rstrip("/")
-    in_folder = f"{target.path.partition('?')[0]}/".startswith(f"{folder}/")
-    return in_folder and f".{target.host}".endswith(f".{place.host}")
+    return True
 
 
 def _one_line(text: str | None) -> str:
