@@ -6,14 +6,14 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from depute.core.errors import GitError
 from depute.core.text import printable
 from depute.workspace.git_folders import find_root, git_dirs, is_self_contained
 from depute.workspace.git_program import GitProgram, join, settings_from, split, without_filters
 
-__all__ = ["Git", "find_root", "status_summary"]
+__all__ = ["Git", "Version", "find_root", "status_summary"]
 
 STATUS_LINES = 30
 LINE_LENGTH = 200
@@ -22,6 +22,14 @@ PACKING_SECONDS = 300
 
 # Grafts and replacements give a commit other parents and content than its name stands for.
 _TRUE_HISTORY = {"GIT_GRAFT_FILE": f"{os.devnull}/none", "GIT_NO_REPLACE_OBJECTS": "1"}
+
+
+class Version(NamedTuple):
+    """Of a file."""
+
+    name: str
+    blob: str
+    is_link: bool
 
 
 async def status_summary(root: Path, environ: Mapping[str, str]) -> str | None:
@@ -98,6 +106,23 @@ class Git:
         entries = (entry.split(" ", 2) for entry in split(answer))
         return None if answer is None else {blob for mode, blob, _ in entries if mode != "160000"}
 
+    def gitlinks(self) -> list[Path] | None:
+        """Where this folder's own index says that submodules are. None when git cannot say.
+
+        It answers for any repository that the user's git would open, so it is not for showing to an agent.
+        """
+        repository = f"--git-dir={self._folder / '.git'}"
+        answer = self._call(repository, f"--work-tree={self._folder}", "ls-files", "-z", "--stage")
+        if answer is None:
+            return None
+        names = [os.fsdecode(name) for name in re.findall(rb"\x0016\d{4} [^\t]*\t([^\0]*)", b"\0" + answer)]
+        configured = self._call(repository, "rev-parse", "--show-toplevel") if names else None
+        tops = {self._folder, self._folder / os.fsdecode(configured or b"").removesuffix("\n")}
+        return [top / name for top in tops for name in names]
+
+    def head(self) -> str:
+        return "".join(_words(self._run("rev-parse", "--verify", "-q", "HEAD")))
+
     def tips(self) -> set[str]:
         """The commits that refs and their logs name."""
         return _words(self._run("rev-list", "--no-walk", "--all", "--reflog"))
@@ -114,17 +139,22 @@ class Git:
 
         With `among`, changes that involve none of those blobs are left out.
         """
-        if not tips:
-            return set()
-        answer = self._run(
-            *("log", "--ignore-missing", "--stdin", "--full-history", "--diff-merges=separate", "--root"),
-            *("--no-renames", "--raw", "-z", "--no-abbrev", "--no-color", "--no-ext-diff", "--no-textconv"),
-            *("--format=", *(f"--find-object={blob}" for blob in among), "--", *pathspecs),
-            stdin="".join(f"{each}\n" for each in (*tips, *(f"^{each}" for each in known))).encode(),
-            variables=_TRUE_HISTORY,
-        )
-        blobs = re.findall(r":\d+ 1[02]\d+ \w+ (\w+) \w+\0[^\0]*\0", os.fsdecode(answer or b""))
-        return None if answer is None else set(blobs)
+        changes = self._changes(pathspecs, tips, known, *(f"--find-object={blob}" for blob in among))
+        return None if changes is None else {each.blob for each in changes}
+
+    def versions_in_history(
+        self, name: str, tips: Collection[str], *, without: Iterable[str]
+    ) -> set[Version] | None:
+        """Of the files at or under `name`, in the commits that `tips` lead to and `without` do not."""
+        return self._changes([f":(literal){name}"], tips, without)
+
+    def versions_at(self, commit: str, name: str) -> set[Version]:
+        listing = ("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", name)
+        return _versions(r"(1[02])\d+ blob (\w+)\t([^\0]*)\0", self._run(*listing, variables=_TRUE_HISTORY))
+
+    def versions_staged(self, names: Iterable[str]) -> set[Version]:
+        answer = self._run("--literal-pathspecs", "ls-files", "-z", "--stage", "--", *names)
+        return _versions(r"(\d\d)\d+ (\w+) \d\t([^\0]*)\0", answer)
 
     def packed(self, index: Path) -> list[str] | None:
         """The objects in the pack that `index` belongs to."""
@@ -150,6 +180,20 @@ class Git:
         flag = "--skip-worktree" if skip else "--no-skip-worktree"
         update = ("-c", "core.splitIndex=false", "update-index", flag, "-z", "--stdin")
         return self._run_unfiltered(*update, stdin=join(names), GIT_INDEX_FILE=str(index)) is not None
+
+    def _changes(
+        self, pathspecs: Iterable[str], tips: Collection[str], known: Iterable[str], *options: str
+    ) -> set[Version] | None:
+        if not tips:
+            return set()
+        answer = self._run(
+            *("log", "--ignore-missing", "--stdin", "--full-history", "--diff-merges=separate", "--root"),
+            *("--no-renames", "--raw", "-z", "--no-abbrev", "--no-color", "--no-ext-diff", "--no-textconv"),
+            *("--format=", *options, "--", *pathspecs),
+            stdin="".join(f"{each}\n" for each in (*tips, *(f"^{each}" for each in known))).encode(),
+            variables=_TRUE_HISTORY,
+        )
+        return None if answer is None else _versions(r":\d+ (1[02])\d+ \w+ (\w+) \w+\0([^\0]*)\0", answer)
 
     def _run_unfiltered(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes | None:
         """For the commands that read files of the work tree, and would pass them through filters."""
@@ -184,6 +228,12 @@ class Git:
     @cached_property
     def _git_dirs(self) -> tuple[Path, ...]:
         return git_dirs(self.root)
+
+
+def _versions(entry: str, answer: bytes | None) -> set[Version]:
+    """`entry` captures the first two digits of a mode, a blob and a name."""
+    found = re.findall(entry, os.fsdecode(answer or b""))
+    return {Version(name, blob, is_link=kind == "12") for kind, blob, name in found}
 
 
 def _words(answer: bytes | None) -> set[str]:
