@@ -22,6 +22,7 @@ from depute.workspace.sandbox.confinement import Confinement
 from depute.workspace.sandbox.environment import without_secrets
 from depute.workspace.sandbox.folders import AgentFolders, remove_tree
 from depute.workspace.sandbox.git_controls import Repositories
+from depute.workspace.sandbox.gitlinks import submodules_of
 from depute.workspace.sandbox.history import Seal, sealer_in
 from depute.workspace.sandbox.index import STILL_MARKED, Marks, marked_copy, tracked_among
 from depute.workspace.sandbox.moving import Mover
@@ -120,7 +121,8 @@ class AgentShell:
                 stack.enter_context(marks.on(tracked, command.text))
             elif tracked:
                 index = stack.enter_context(marked_copy(tracked, around, folders))
-            repositories = Repositories(around.trees, around.projects)
+            inner = submodules_of(around.trees, around.projects, confinement.environ) if writes else ()
+            repositories = Repositories([*around.trees, *inner], around.projects)
             guarded, watch = self._guards(repositories, command, mover, stack) if writes else ((), None)
             request = Request(
                 network=command.network,
@@ -181,10 +183,8 @@ class AgentShell:
             return existing(paths), None
         stand_ins = stack.enter_context(standing_in(paths, repositories, command, confinement))
         # The watch comes first, so that a path that appears between the two is under one of them.
-        watch = Watch(paths, stand_ins, repositories, mover, confinement.environ)
+        watch = Watch(command, paths, stand_ins, repositories, mover, confinement.environ)
         stack.callback(watch.finish)
-        if "stash" in command.text:
-            watch.expect_stash(command.text)
         return tuple(path for path in existing(paths) if path not in stand_ins.left_open), watch
 
     def _seal(self, denied: tuple[Path, ...], around: Surroundings) -> Seal:

@@ -21,6 +21,12 @@ class Driver:
     async def run(self, *commands):
         return await asyncio.gather(*map(self.shell.run, commands))
 
+    async def overlap(self, early, once_present, late):
+        running = asyncio.create_task(self.shell.run(early))
+        while not (once_present.exists() or running.done()):
+            await asyncio.sleep(0.005)
+        return await asyncio.gather(running, self.shell.run(late))
+
     async def cancel(self, command, once_present):
         running = asyncio.create_task(self.shell.run(command))
         while not (once_present.exists() or running.done()):

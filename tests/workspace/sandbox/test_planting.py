@@ -1,10 +1,12 @@
 """What appears at a protected path while a writer's command runs."""
 
+import os
 import re
 from pathlib import Path
 
 import pytest
 
+from tests.workspace.sandbox import harness
 from tests.workspace.sandbox.harness import ON_LINUX, under
 
 pytestmark = under("bubblewrap" if ON_LINUX else "seatbelt")
@@ -15,6 +17,9 @@ git checkout -qb feature; mkdir -p .vscode .claude/agents; echo '.npmrc eol=crlf
 echo theirs | tee .npmrc .vscode/settings.json > .claude/agents/a.md; ln -s app.py .envrc
 git add .; git commit -qm Settings; git checkout -q main
 """
+BY_PLUMBING = r"""
+tree=$(printf '100644 blob %s\t.npmrc\n' $(echo planted | git hash-object -w --stdin) | git mktree)
+git branch mine $(git commit-tree -p HEAD -m Mine $tree)"""
 
 
 def open_writer(site, **changes):
@@ -28,6 +33,15 @@ def moved(result):
 
 def staying(result):
     return [each.partition(" ")[0] for each in result.discarded if "check it" in each]
+
+
+def waiting_for(name):
+    return f"until test -e {name}; do sleep .01; done"
+
+
+def overlap(site, early, late, *, once):
+    """Two commands of one process. The late one starts once the early one has made a file."""
+    return site.driver.call("overlap", harness.command(early), site.root / once, harness.command(late))
 
 
 def test_what_a_command_makes_is_moved_out_and_reported(site):
@@ -72,8 +86,7 @@ def test_a_stand_in_lasts_while_any_command_does_and_a_killed_runs_is_removed(si
     [
         ("mkdir -p .claude/logs .vscode; echo x | tee .claude/logs/a > .vscode/launch.json", []),
         ("git sparse-checkout set src; test -e .git/config.worktree", []),
-        ("git checkout -q feature; echo mine >> .npmrc", [".envrc", ".npmrc"]),
-        ("echo mine > .npmrc; git add .npmrc; sleep .5; git reset -q; echo more >> .npmrc", [".npmrc"]),
+        ("git checkout -q feature", [".envrc", ".npmrc"]),
         ("git clean -qfd; mkdir .vscode; echo x > .vscode/launch.json", [".vscode/launch.json"]),
     ],
 )
@@ -127,12 +140,11 @@ def test_git_opens_only_the_folders_that_it_may_bring(site):
 
 
 @pytest.mark.slow
-def test_a_change_to_a_checked_out_file_or_to_a_link_stays_and_is_reported(site):
-    site.outside(f"{BRANCH}\nln -s app.py .mcp.json")
+def test_a_file_in_a_links_place_stays_and_is_reported(site):
+    site.outside("ln -s app.py .mcp.json")
     open_writer(site)
-    result = site.run("git checkout -q feature; echo more >> .npmrc; rm .mcp.json; echo new > .mcp.json")
-    assert (moved(result), {".npmrc", ".mcp.json"} <= set(staying(result))) == ({}, True)
-    assert site.outside("tail -qn1 .npmrc .mcp.json") == "more\nnew\n"
+    result = site.run("rm .mcp.json; echo new > .mcp.json")
+    assert (moved(result), staying(result)) == ({}, [".mcp.json"])
 
 
 @pytest.mark.slow
@@ -237,3 +249,95 @@ def test_any_stash_can_be_made_and_popped(site, older):
     site.output('git stash push -m "auth & login; too" -u && test ! -e notes')
     assert moved(site.run(f"git stash pop {older}")) == {}
     assert site.outside("cat .envrc .vscode/a") == "mine\nmine\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["echo planted > .npmrc; git add .npmrc"],
+        ["echo planted > .npmrc; git add .npmrc; git commit -qm Mine"],
+        [BY_PLUMBING, "git checkout -q mine"],
+        [f"{BY_PLUMBING}; git replace feature mine", "git checkout -q feature"],
+        ["echo planted > .npmrc; git stash -qu", "git stash pop"],
+        ["git checkout -q feature; sleep .5; echo planted >> .npmrc"],
+        ["git checkout -q feature; ln -sf $'theirs\\n' .npmrc"],
+        ["cp app.py .npmrc; git add .npmrc"],
+    ],
+    ids=["add", "commit", "plumbing", "replace", "stash", "changed", "as a link", "another path's"],
+)
+def test_giving_a_file_to_git_does_not_keep_it(site, commands):
+    site.outside(BRANCH)
+    results = []
+    for text in commands:
+        open_writer(site)  # Each is another agent's.
+        results.append(site.run(text))
+    assert ".npmrc" in moved(results[-1])
+    assert not os.path.lexists(site.root / ".npmrc")
+
+
+@pytest.mark.slow
+def test_the_history_of_a_repository_that_a_command_made_is_not_the_users(site):
+    site.outside("mkdir ../empty")
+    open_writer(site, root=site.home / "empty")
+    site.output(f"git init -q; git commit -q --allow-empty -m First; {BY_PLUMBING}")
+    assert list(moved(site.run("git checkout -q mine"))) == [".npmrc"]
+
+
+@pytest.mark.slow
+def test_a_worktree_that_is_made_later_has_the_same_history(site):
+    open_writer(site)
+    site.output(BY_PLUMBING)
+    site.outside("git worktree add -q ../linked")
+    open_writer(site, root=site.home / "linked")
+    assert list(moved(site.run("git checkout -q mine"))) == [".npmrc"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("before", "command"),
+    [
+        ("git add .npmrc; rm .npmrc", "git restore .npmrc"),
+        ("git add .; git commit -qm Add; git rm -q .npmrc; git commit -qm Remove", "git revert --no-edit @"),
+    ],
+)
+def test_what_the_user_staged_or_once_committed_comes_back(site, before, command):
+    site.outside(f"echo mine > .npmrc; {before}")
+    open_writer(site)
+    result = site.run(command)
+    assert (moved(result), staying(result)) == ({}, [".npmrc"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("fetch", "then"), [("pull", "true"), ("fetch", "git merge FETCH_HEAD")])
+def test_what_came_over_the_network_stays(site, fetch, then):
+    site.outside(f"git clone -q . ../upstream; git remote add origin ../upstream; cd ../upstream\n{BRANCH}")
+    open_writer(site)
+    assert moved(site.run(f"git {fetch} origin feature", network=True)) == {}
+    assert moved(site.run(then)) == {}
+    assert site.outside("git status -s; cat .npmrc") == "theirs\n"
+
+
+@pytest.mark.slow
+def test_a_push_does_not_make_a_commands_commit_the_users(site):
+    site.outside("git init -q --bare far.log; git remote add origin far.log")
+    open_writer(site)
+    site.output(BY_PLUMBING)
+    site.output("git push -q origin mine", network=True)
+    assert list(moved(site.run("git checkout -q origin/mine"))) == [".npmrc"]
+
+
+@pytest.mark.slow
+def test_a_stand_in_that_another_command_removed_is_watched(site):
+    open_writer(site)
+    early = f"touch 1.log; {waiting_for('2.log')}; sleep .3; mkdir -p .claude; echo > .claude/settings.json"
+    results = overlap(site, early, "git clean -qfd; touch 2.log", once="1.log")
+    assert ".claude/settings.json" in moved(results[0])
+
+
+@pytest.mark.slow
+def test_a_command_that_began_before_a_file_was_moved_cannot_write_it_again(site):
+    open_writer(site)
+    early = f"touch .git/index.lock .npmrc; {waiting_for('2.log')}; rm .git/index.lock"
+    overlap(site, early, "touch 2.log; until echo planted > .npmrc; do sleep .01; done", once=".npmrc")
+    assert not (site.root / ".npmrc").exists()

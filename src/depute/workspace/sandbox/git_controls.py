@@ -10,6 +10,7 @@ from depute.core.links import real_path
 from depute.workspace import storing
 from depute.workspace.git import Git
 from depute.workspace.git_folders import git_dirs
+from depute.workspace.sandbox.gitlinks import followed_by_git, submodules_of
 from depute.workspace.sandbox.moving import Content, Mover
 
 _CONFIGURATION = ("config", "config.worktree")
@@ -32,8 +33,8 @@ class Repositories:
     def __init__(self, trees: Sequence[Path], projects: Sequence[Path]) -> None:
         self.trees = [each for each in trees if self._lies_in(each, projects)]
         self.projects = projects
-        self.folders = self._find_folders()
-        self._pointers = self._find_pointers()
+        self.folders = self._find_folders(self.trees)
+        self._pointers = _find_pointers(self.trees)
 
     def controls(self) -> list[Path]:
         """They may be missing, or links."""
@@ -44,15 +45,21 @@ class Repositories:
         ]
 
     def disarm_new(self, mover: Mover, environ: Mapping[str, str]) -> list[Path]:
-        """Leaves a repository that has appeared only harmless settings. Returns its other controls."""
-        for pointer, target in self._find_pointers().items():
-            if (pointer, target) not in self._pointers.items() and not self._is_plain(pointer):
+        """Leaves a repository that has appeared only harmless settings. Returns its other controls.
+
+        One that the index has only now come to name has appeared too.
+        """
+        trees = [*self.trees, *submodules_of(self.trees, self.projects, environ)]
+        for pointer, target in _find_pointers(trees).items():
+            if self._pointers.get(pointer) != target and not self._is_plain(pointer):
                 mover.move(pointer)
-        new = [each for each in self._find_folders() - self.folders if self._lies_in(each, self.projects)]
+        new = [
+            each for each in self._find_folders(trees) - self.folders if self._lies_in(each, self.projects)
+        ]
         for file in (folder / name for folder in new for name in _CONFIGURATION):
             if os.path.lexists(file):
                 self._disarm(file, mover, environ)
-        linked = {folders[0] for folders in map(git_dirs, self.trees) if len(folders) == 2}
+        linked = {folders[0] for folders in map(git_dirs, trees) if len(folders) == 2}
         return [
             *(each / "hooks" for each in new),
             *(each / "commondir" for each in new if each not in linked),
@@ -84,22 +91,26 @@ class Repositories:
         folders = () if pointer.is_symlink() else git_dirs(pointer.parent)
         return bool(folders) and all(self._lies_in(each, self.projects) for each in folders)
 
-    def _find_pointers(self) -> dict[Path, Path]:
-        """Each `.git` that is a file or a link, with where a link leads."""
-        entries = (tree / ".git" for tree in self.trees)
-        return {each: real_path(each) for each in entries if os.path.islink(each) or os.path.isfile(each)}
-
-    def _find_folders(self) -> set[Path]:
+    def _find_folders(self, trees: Sequence[Path]) -> set[Path]:
         # A `.git` that is no repository yet needs only a HEAD to become one.
-        plain = (
-            each for tree in self.trees if os.path.isdir(each := tree / ".git") and real_path(each) == each
+        plain = (each for tree in trees if os.path.isdir(each := tree / ".git") and real_path(each) == each)
+        named = (
+            each
+            for each in _find_pointers(trees).values()
+            if self._lies_in(each, self.projects) and os.path.lexists(each / "HEAD")
         )
-        folders = {*plain, *(folder for tree in self.trees for folder in git_dirs(tree))}
+        folders = {*plain, *named, *(folder for tree in trees for folder in git_dirs(tree))}
         return folders | {each for folder in folders for each in _submodule_dirs(folder / "modules")}
 
     @staticmethod
     def _lies_in(path: Path, folders: Sequence[Path]) -> bool:
         return any(map(path.is_relative_to, folders))
+
+
+def _find_pointers(trees: Sequence[Path]) -> dict[Path, Path]:
+    """Each `.git` that is a file or a link, with where it leads."""
+    entries = (tree / ".git" for tree in trees)
+    return {each: followed_by_git(each) for each in entries if os.path.islink(each) or os.path.isfile(each)}
 
 
 def _submodule_dirs(modules: Path) -> Iterator[Path]:

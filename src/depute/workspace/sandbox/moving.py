@@ -15,6 +15,8 @@ MAX_BYTES = 16 * 1024 * 1024
 _READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _LISTING = stat.S_IRUSR | stat.S_IXUSR
 
+_vacated_at: dict[Path, float] = {}
+
 
 class Content(Struct, frozen=True):
     data: bytes
@@ -58,6 +60,7 @@ class Mover:
                 new = self._project_of(path) / f"{path.name}.{os.urandom(4).hex()}.moved"
                 os.rename(path.name, new, src_dir_fd=folder)
             self.moved[new] = path
+            _vacated_at[path] = time.monotonic()
             if leaving and stat.S_ISREG(leaving.mode):
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
                 with open(os.open(path.name, flags, leaving.mode & 0o777, dir_fd=folder), "wb") as file:
@@ -66,6 +69,7 @@ class Mover:
     def remove_if_empty(self, path: Path) -> None:
         with suppress(OSError), self._parent_of(path, stat.S_IRWXU) as folder:
             os.rmdir(path.name, dir_fd=folder)
+            _vacated_at[path] = time.monotonic()
 
     def _move_out(self, path: Path, folder: int) -> Path:
         new = self._place_for(path)
@@ -105,6 +109,11 @@ class Mover:
                 stack.callback(os.close, folder)
             assert folder is not None
             yield folder
+
+
+def vacated_since(moment: float) -> set[Path]:
+    """The paths that any mover has cleared. Another command's mount on one went with the file."""
+    return {path for path, when in _vacated_at.copy().items() if when >= moment}
 
 
 def _unlock(name: str, folder: int | None, rights: int) -> None:

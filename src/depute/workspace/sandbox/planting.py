@@ -1,7 +1,7 @@
 """Protected paths that a mount cannot guard: links, and missing ones that have no stand-in.
 
 A stand-in for a file would be loaded, or committed. So these paths are watched, and a file that appears
-there is moved out of the project. One with any sign of being the user's stays, and is reported.
+there is moved out of the project. One that is known to be the user's stays, and is reported.
 """
 
 import os
@@ -12,16 +12,18 @@ from functools import cache
 from pathlib import Path
 
 from depute.core.links import real_path
+from depute.core.shell import Command
 from depute.workspace import storing
 from depute.workspace.git import Git
 from depute.workspace.git_folders import git_dirs
 from depute.workspace.sandbox.git_controls import Repositories
-from depute.workspace.sandbox.moving import Content, Mover
-from depute.workspace.sandbox.stand_ins import StandIns, stashes_in
+from depute.workspace.sandbox.moving import Content, Mover, vacated_since
+from depute.workspace.sandbox.provenance import Provenance
+from depute.workspace.sandbox.stand_ins import StandIns
 
 SETTLING_SECONDS = 0.25
 CHECKOUT_SECONDS = 5
-"""git names a file in the index only once it has written all the others."""
+"""Until git unlocks the index, a file may be half written, and the index does not name it."""
 STAYS = "it appeared or changed while a command ran, and is still there"
 
 # The rest, such as memory and hooks' logs, is filled from outside, and nothing runs it unasked.
@@ -35,12 +37,14 @@ class Watch:
 
     def __init__(
         self,
+        command: Command,
         paths: Iterable[Path],
         stand_ins: StandIns,
         repositories: Repositories,
         mover: Mover,
         environ: Mapping[str, str],
     ) -> None:
+        self._has_network = command.network
         self._stand_ins = stand_ins
         self._repositories = repositories
         self._mover = mover
@@ -51,41 +55,54 @@ class Watch:
         # What a dangling link leads to can be made as well. Outside the projects, no command made it.
         both |= {real_path(path) for path in both if os.path.islink(path)}
         named = [path for path in both if any(map(path.is_relative_to, repositories.projects))]
+        self._named = set(named)
         self._links = {path: mover.read(path) for path in named if os.path.islink(path)}
         missing = (path for path in named if not os.path.lexists(path))
         self._watched = {*self._links, *missing, *stand_ins.left_open}
         self._spared = set(self._links)
         self._harmless: dict[Path, Content | None] = {}
+        self._vouched_for: dict[Path, Content] = {}
         self._doubted_since: dict[Path, float] = {}
         self.staying: list[Path] = []
         """Once it has finished: the files that it left, though the command may have written them."""
-
-    def expect_stash(self, command: str) -> None:
-        """The untracked files that `git stash pop` brings back are in neither HEAD nor the index."""
-        for parent in {path.parent for path in self._watched}.intersection(self._repositories.trees):
-            names = [path.name for path in self._watched if path.parent == parent]
-            for stash in stashes_in(command):
-                stashed = Git(parent, self._environ).committed(names, f"{stash}^3")
-                self._spared.update(parent / name for name in stashed)
+        tops = filter(repositories.projects.__contains__, repositories.trees)
+        self._provenance = Provenance(self._named.difference(repositories.controls()), tops, environ)
+        # One in the background runs too long: whatever others committed meanwhile would pass as fetched.
+        if command.network and not command.output_file:
+            self._provenance.begin_fetch()
 
     def check(self) -> None:
+        self._watch_unguarded()
         self._check(self._watched, SETTLING_SECONDS, CHECKOUT_SECONDS)
 
     def finish(self) -> None:
-        self._spared.update(file for top in self._stand_ins.lost() for file in self._files_at(top))
+        self._provenance.end_fetch()
+        self._watch_unguarded()
+        lost = set(self._stand_ins.lost()) - self._watched
+        self._spared.update(file for top in lost for file in self._files_at(top))
         for folder in {path.parent for path in self._watched}:
             if not os.access(folder, os.X_OK):
                 self._mover.entries(folder)  # This unlocks it.
-        # git is done with a new repository only now.
-        paths = {*self._repositories.disarm_new(self._mover, self._environ), *self._watched}
-        deadline = time.monotonic() + CHECKOUT_SECONDS
-        while self._check(paths, 0, CHECKOUT_SECONDS if time.monotonic() < deadline else 0):
-            time.sleep(0.02)
+        self._clear_out()
         for path in self._mover.moved.values():
             for folder in (each for each in path.parents if any(map(each.is_relative_to, self._watched))):
                 if folder not in self._stand_ins.left_open:
                     self._mover.remove_if_empty(folder)
-        self.staying = sorted(filter(self._needs_a_look, self._spared))
+        self.staying = sorted(filter(self._needs_a_look, {*self._spared, *self._vouched_for}))
+
+    def _watch_unguarded(self) -> None:
+        """A mount goes when its path is removed, which can happen for the sake of another command."""
+        self._watched |= self._stand_ins.lost_to_commands() | (self._named & vacated_since(self._began))
+
+    def _clear_out(self) -> None:
+        """git is done with a new repository only now. Each move may let git read one that it could not."""
+        deadline = time.monotonic() + CHECKOUT_SECONDS
+        cleared: set[Path] | None = None
+        while cleared != (moved := set(self._mover.moved.values())):
+            cleared = moved
+            paths = {*self._repositories.disarm_new(self._mover, self._environ), *self._watched}
+            while self._check(paths, 0, CHECKOUT_SECONDS if time.monotonic() < deadline else 0):
+                time.sleep(0.02)
 
     def _check(self, paths: Iterable[Path], patience: float, patience_with_git: float) -> bool:
         """Returns whether a file is still in doubt."""
@@ -101,13 +118,20 @@ class Watch:
             due = [file for file in files if now - since.get(file, now) >= wait]
             self._doubted_since |= {file: since.get(file, now) for file in files if file not in due}
             if due and not any(map(top.is_relative_to, own)):
-                held = [*(git.tracked([top.name]) or ()), *git.committed([top.name], "HEAD")]
-                self._spared.update(top.parent / name for name in held)
+                self._spare_the_users(top, due, git)
             for file in due:
                 with storing.in_this_process:
                     if not self._may_stay(file):
                         self._mover.move(file)
         return bool(self._doubted_since)
+
+    def _spare_the_users(self, top: Path, files: list[Path], git: Git) -> None:
+        if self._has_network:
+            held = [*(git.tracked([top.name]) or ()), *git.committed([top.name], "HEAD")]
+            self._spared.update(top.parent / name for name in held)
+        read = {file: each for file in files if file not in self._spared and (each := self._mover.read(file))}
+        if read:
+            self._vouched_for |= {file: read[file] for file in self._provenance.vouched_for(top, read)}
 
     def _files_at(self, top: Path) -> Iterator[Path]:
         pending = [top]
@@ -125,6 +149,8 @@ class Watch:
         if file in self._spared:
             return True
         content = self._mover.read(file)
+        if content and (self._vouched_for.get(file) == content or _is_approved(file, content)):
+            return True
         if content and self._harmless.get(file) != content:
             is_harmless = self._repositories.is_harmless(file, content, self._environ)
             self._harmless[file] = content if is_harmless else None
@@ -133,8 +159,11 @@ class Watch:
     def _needs_a_look(self, file: Path) -> bool:
         if not (content := self._mover.read(file)):
             return os.path.isfile(file)
-        is_approved = stat.S_ISREG(content.mode) and storing.was_stored(file, content.data)
-        return not is_approved and content != self._links.get(file)
+        return not _is_approved(file, content) and content != self._links.get(file)
+
+
+def _is_approved(file: Path, content: Content) -> bool:
+    return stat.S_ISREG(content.mode) and storing.was_stored(file, content.data)
 
 
 def _is_sample_hook(path: Path) -> bool:

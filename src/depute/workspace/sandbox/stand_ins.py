@@ -27,6 +27,8 @@ _BRINGS_FILES = re.compile(
 _REMOVES_EMPTY_FOLDERS = re.compile(rf"{_GIT}(clean\b|{STASHING_UNTRACKED})")
 _MAX_REVISIONS = 50
 
+_ever_left_open: set[Path] = set()
+
 
 class StandIns(Struct, frozen=True):
     mounted: dict[Path, int] = {}
@@ -37,6 +39,10 @@ class StandIns(Struct, frozen=True):
     def lost(self) -> list[Path]:
         """Those that were removed from outside, as by `git clean`, which takes the mount with it."""
         return [path for path, descriptor in self.mounted.items() if not _is_still(path, descriptor)]
+
+    def lost_to_commands(self) -> set[Path]:
+        """Those of them that another command of this process may have removed, since it went without."""
+        return _ever_left_open.intersection(self.lost())
 
 
 @contextmanager
@@ -54,6 +60,7 @@ def standing_in(
             if not (os.path.isdir(parent) and any(map(parent.is_relative_to, repositories.projects))):
                 continue
             in_the_way = _in_the_way(parent, names & PROTECTED_FOLDERS, command, confinement.environ)
+            _ever_left_open.update(parent / name for name in in_the_way)
             ledger = Ledger(confinement.state / "stand-ins", parent)
             stack.callback(ledger.leave, partial(_remove_empty, parent))
             with ledger.joining():
@@ -82,7 +89,7 @@ def _in_the_way(parent: Path, names: set[str], command: Command, environ: Mappin
         return names
     git = Git(parent, environ)
     words = re.findall(r"\w[\w./~^-]*", command.text)[:_MAX_REVISIONS]
-    stashes = stashes_in(command.text)
+    stashes = _stashes_in(command.text)
     paths = [str((parent / name).relative_to(git.root)) for name in names]
     return {
         Path(each).name
@@ -90,7 +97,7 @@ def _in_the_way(parent: Path, names: set[str], command: Command, environ: Mappin
     }
 
 
-def stashes_in(command: str) -> list[str]:
+def _stashes_in(command: str) -> list[str]:
     """The latest, and those that the command names by number."""
     numbers = re.findall(r"(?:stash@\\?\{|\bstash +(?:pop|apply)(?: +-\S+)* +)(\d+)", command)
     return ["stash", *(f"stash@{{{number}}}" for number in numbers[:_MAX_REVISIONS])]
