@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import msgspec
+import pytest
 
 import depute
 from depute.testing import ScriptedModel, call
@@ -12,11 +13,23 @@ from tests.support.agents import write
 from tests.support.trees import heard
 
 
-async def test_an_interrupted_run_of_format_version_2_opens_whole_and_finishes(project, home):
-    folder = shutil.copytree(Path(__file__).parent / "v2", home / ".local/state/depute/runs/stored")
+def holds(read, stored):
+    """A later version adds fields."""
+    if isinstance(stored, dict):
+        return all(holds(read[key], value) for key, value in stored.items())
+    return (
+        all(holds(*pair) for pair in zip(read, stored, strict=True))
+        if isinstance(stored, list)
+        else read == stored
+    )
+
+
+@pytest.mark.parametrize("version", ["v2", "v3"])
+async def test_an_interrupted_run_opens_whole_and_finishes_in_the_mode_that_it_had(project, home, version):
+    folder = shutil.copytree(Path(__file__).parent / version, home / ".local/state/depute/runs/stored")
     for path in folder.glob("*.jsonl"):
         stored = [json.loads(line) for line in path.read_text().splitlines()[1:]]
-        assert json.loads(msgspec.json.encode(list(depute.read_journal(path)))) == stored
+        assert holds(json.loads(msgspec.json.encode(list(depute.read_journal(path)))), stored)
 
     def script(request):
         is_child = request.system.startswith("Find it.")
@@ -27,3 +40,5 @@ async def test_an_interrupted_run_of_format_version_2_opens_whole_and_finishes(p
         runtime.resume()
     main, child = runtime.reports
     assert (main.status, child.status, len(child.denials)) == ("completed", "completed", 1)
+    resumed = [each for each in depute.read_journal(main.journal) if isinstance(each, depute.events.Resumed)]
+    assert resumed[0].started.permission_mode == "default"

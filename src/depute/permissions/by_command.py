@@ -210,9 +210,7 @@ class CommandCase:
         )
 
     def _targets(self, words: Iterable[Word]) -> list[Target]:
-        places = self._terms.places
-        paths = (path for word in dict.fromkeys(words) for path in self._locator.paths(word))
-        return [Target.at(places.reached(path) if places.is_mounted else path) for path in paths]
+        return [Target.at(path) for word in dict.fromkeys(words) for path in self._locator.paths(word)]
 
     def _by_grant_or_mode(self) -> Decision:
         terms, script = self._terms, self._script

@@ -109,13 +109,13 @@ class Locator:
     """Finds the paths that a word may stand for, from each folder that the script may have entered."""
 
     def __init__(self, scripts: Sequence[Script], terms: Terms) -> None:
-        places = terms.places
+        places = self._places = terms.places
         self._variables = {"HOME": places.home, "TMPDIR": terms.tmp, "PWD": Path()}
-        self._folders = [places.cwd]
+        self._folders = [places.users.cwd]
         self._is_lost = False
         for part in (part for script in scripts for part in script.parts if part[0].text in ("cd", "pushd")):
             word = next((each for each in part[1:] if not re.fullmatch("-[LPe-]", each.text)), Word("~"))
-            folders = list(dict.fromkeys([*self._folders, *self.paths(word)]))
+            folders = list(dict.fromkeys([*self._folders, *self._as_written(word)]))
             self._is_lost |= not self.is_certain(word) or word.text == "-" or len(folders) > _MAX_FOLDERS
             self._folders = folders[:_MAX_FOLDERS]
 
@@ -125,13 +125,18 @@ class Locator:
         return text is not None and (os.path.isabs(text) or not self._is_lost)
 
     def paths(self, word: Word) -> Iterator[Path]:
-        """Blocks."""
+        """Blocks. Without mounts, an absolute path does not lead to an isolated agent's copy."""
+        is_moved = self._places.is_mounted or not os.path.isabs(self._expanded(word) or "")
+        return (self._places.reached(path) if is_moved else path for path in self._as_written(word))
+
+    def _as_written(self, word: Word) -> Iterator[Path]:
         if (text := self._expanded(word)) is None:
             return
         for folder in self._folders[: 1 if os.path.isabs(text) else None]:
             yield folder / text
             if not word.literal:
-                yield from (folder / name for name in islice(glob.iglob(text, root_dir=folder), _MAX_MATCHES))
+                matches = glob.iglob(text, root_dir=self._places.reached(folder))
+                yield from (folder / name for name in islice(matches, _MAX_MATCHES))
 
     def _expanded(self, word: Word) -> str | None:
         text = word.text if word.literal else word.text.replace('"', "")

@@ -10,6 +10,7 @@ from depute.core.links import real_path
 from depute.workspace import storing
 from depute.workspace.git import Git
 from depute.workspace.git_folders import git_dirs
+from depute.workspace.git_program import as_configuration
 from depute.workspace.sandbox.gitlinks import followed_by_git, submodules_of
 from depute.workspace.sandbox.moving import Content, Mover
 
@@ -79,8 +80,7 @@ class Repositories:
         settings = Git(self.projects[0], environ).settings_in(content.data) if content else None
         kept = [(name, value) for name, value in settings or () if self._is_harmless(file, name, value)]
         if kept != settings:
-            text = "".join(_written(*each) for each in kept)
-            mover.move(file, leaving=content and Content(os.fsencode(text), content.mode))
+            mover.move(file, leaving=content and Content(as_configuration(kept), content.mode))
 
     def _is_harmless(self, file: Path, name: str, value: str) -> bool:
         if name == "core.worktree":  # A submodule's.
@@ -118,13 +118,3 @@ def _submodule_dirs(modules: Path) -> Iterator[Path]:
         if "HEAD" in files:
             yield Path(folder)
             children[:] = ["modules"]
-
-
-def _written(name: str, value: str) -> str:
-    section, _, rest = name.partition(".")
-    subsection, _, key = rest.rpartition(".")
-    return f"[{section}{f' {_quoted(subsection)}' if subsection else ''}]\n\t{key} = {_quoted(value)}\n"
-
-
-def _quoted(text: str) -> str:
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'

@@ -1,0 +1,244 @@
+"""Seeing and reverting what a writer did in the user's tree."""
+
+import asyncio
+import stat
+import subprocess
+
+import pytest
+
+import depute
+from depute.testing import ScriptedModel
+from depute.workspace.changes import snapshots
+from tests.support.agents import agent, notices_of, write
+from tests.support.cli import depute as command
+from tests.support.trees import Cast, hand, heard, run_tree, until
+from tests.support.writers import TEN_LINES, commit, create, edit, files_in, git, sh, state_of, work
+from tests.writers.test_results import EVERY_KIND, varied
+
+__all__ = ["varied"]
+
+
+def test_a_child_that_spoils_the_users_edit_and_restores_from_git(project):
+    write(project / "app.py", mine := "LIMIT = 42\nthe user's own line\n")
+    parts = {
+        "main": [hand("child"), "Done."],
+        "child": [edit("app.py", "42", "oops"), sh("git checkout app.py"), "Restored it."],
+    }
+    (main, child), model = run_tree(parts)
+    assert main.overwritten_files == child.overwritten_files == ("app.py",)
+    assert f"`{child.undo_command}`" in heard(model.of("main")[1])
+    assert "overwritten in app.py" in command("tasks", "prune", "--older-than", "0").stderr
+    done = command(*child.undo_command.split()[1:])
+    assert (done.returncode, done.stdout, (project / "app.py").read_text()) == (0, "changed  app.py\n", mine)
+
+
+def test_every_kind_of_change_is_undone_and_the_undo_too(varied):
+    before = state_of(varied)
+    report, _ = work(EVERY_KIND.replace("git mv", "mv"), create("by tool.txt", "x"))
+    after = state_of(varied)
+    assert after[1:] == before[1:]
+    assert report.overwritten_files == ()
+    assert depute.undo(report.id, dry_run=True).id is None
+    undone = depute.undo(report.id)
+    assert state_of(varied) == before
+    assert f"depute tasks undo {undone.id}" in depute.undo(report.id).notes[0]
+    depute.undo(undone.id)
+    assert state_of(varied) == after
+    depute.undo(report.id)
+    assert state_of(varied) == before
+
+
+def test_the_diff_has_tools_and_commands_and_git_can_apply_it(project):
+    commit({"crlf.txt": b"a\r\n", "latin.txt": b"caf\xe9\n"})
+    report, _ = work(edit("app.py", "42", "43"), "echo b >> crlf.txt; echo b >> latin.txt")
+    patch = subprocess.run(
+        ["depute", "tasks", "show", report.id, "--diff"], capture_output=True, check=True
+    ).stdout
+    assert patch.startswith(
+        b"# Changed while it ran `echo b >> crlf.txt; echo b >> latin.txt`: crlf.txt, latin.txt\n"
+    )
+    subprocess.run(["git", "apply", "-R"], input=patch, check=True)
+    assert git("status", "--short") == ""
+
+
+def test_text_in_a_diff_or_a_name_stays_text(project):
+    report, _ = work(create("a\x1b[2J.txt", "\x1b]0;title\x07\x9b\n"))
+    shown = command("tasks", "show", report.id, "--diff").stdout + command("tasks", "undo", report.id).stdout
+    assert "title" in shown
+    assert not set("\x1b\x07\x9b") & set(shown)
+
+
+def test_edits_between_and_after_its_steps_are_kept(project):
+    commit({"a.txt": TEN_LINES})
+
+    def users(old):
+        return lambda: write(project / "a.txt", (project / "a.txt").read_text().replace(old, "user"))
+
+    def meanwhile():
+        write(project / "mine.txt", "mine\n")
+
+    report, _ = work(
+        "sed -i 's/line 2/one/' a.txt", users("line 4"), meanwhile, "sed -i 's/line 6/two/' a.txt"
+    )
+    users("line 9")()
+    assert report.changed_files == ("a.txt",)
+    assert "user" not in [line[1:] for line in depute.diff(report.id).splitlines() if line[0] in "+-"]
+    depute.undo(report.id)
+    assert (project / "a.txt").read_text() == TEN_LINES.replace("line 4", "user").replace("line 9", "user")
+    assert (project / "mine.txt").exists()
+
+
+def test_a_conflict_changes_nothing_until_files_are_named_or_it_is_forced(project):
+    original = files_in(project)
+    report, _ = work("sed -i s/42/43/ app.py; touch a b")
+    write(project / "app.py", "LIMIT = 44\n")
+    before = files_in(project)
+    refused = command("tasks", "undo", report.id)
+    assert (refused.returncode, "app.py: the same lines" in refused.stderr, files_in(project)) == (
+        1,
+        True,
+        before,
+    )
+    assert command("tasks", "undo", report.id, "typo").returncode == 2
+    assert depute.undo(report.id, ["a"]).files == {"a": "deleted"}
+    forced = depute.undo(report.id, force=True)
+    assert files_in(project) == original
+    depute.undo(forced.id)
+    assert (project / "app.py").read_text() == "LIMIT = 44\n"
+
+
+def test_git_clean_can_be_undone_for_small_ignored_files(project, home):
+    commit({".gitignore": ".env\nlocal/\nnode_modules/\nbuild/\n*.big\n"})
+    write(project / ".env", "KEY=1\n").chmod(0o600)
+    write(project / "build/tracked.txt", "tracked\n")
+    git("add", "-f", "build/tracked.txt")
+    for name in ("local/notes.md", "node_modules/a/index.js", "build/out.bin", "untracked.txt"):
+        write(project / name, name)
+    write(project / "data.big", b"x" * 6_000_000)
+    report, _ = work("git clean -fdxq; rm -rf build")
+    kept = (".env", "build/tracked.txt", "local/notes.md", "untracked.txt")
+    assert report.overwritten_files == report.changed_files == kept
+    depute.undo(report.id)
+    assert stat.S_IMODE((project / ".env").stat().st_mode) == 0o600
+    assert sorted(files_in(project)) == sorted([*kept, ".gitignore", "app.py"])
+
+
+def test_files_that_only_stop_being_ignored_are_not_its_own(project):
+    commit({".gitignore": "node_modules/\n"})
+    write(project / "node_modules/a/index.js", "x")
+    report, _ = work("rm .gitignore")
+    assert depute.undo(report.id).files == {".gitignore": "created"}
+
+
+def test_a_staged_version_and_a_dropped_stash_come_back(project):
+    write(project / "app.py", "stashed\n")
+    git("stash", "-qm", "precious")
+    write(project / "app.py", "staged\n")
+    git("add", "app.py")
+    write(project / "app.py", "unstaged\n")
+    before = files_in(project), git("ls-files", "-s"), git("stash", "list")
+    report, _ = work(
+        "git reset -q --hard; git stash clear", "touch x; git stash -uq", "git stash pop -q; git add x"
+    )
+    assert report.overwritten_files == ("app.py", "app.py (staged)", 'the stash "On main: precious"')
+    depute.undo(report.id)
+    assert (files_in(project), git("ls-files", "-s"), git("stash", "list")) == before
+
+
+def test_commits_stay_and_it_says_so(project):
+    head = git("rev-parse", "HEAD")
+    report, _ = work("sed -i s/42/43/ app.py; git add -A", "git commit -qm mine")
+    assert (report.overwritten_files, head[:12] in depute.undo(report.id).notes[0]) == ((), True)
+    assert git("status", "--short") == "M app.py"
+    assert git("diff", head) == git("diff", "--cached") == ""
+
+
+def test_submodules_extra_folders_and_no_repository(tmp_path, monkeypatch):
+    git("init", "-q", inner := tmp_path / "plain/inner")
+    for name in ("plain/a.txt", "plain/inner/b.txt", "extra/c.txt"):
+        write(tmp_path / name, "old\n")
+    monkeypatch.chdir(inner.parent)
+    before = files_in(tmp_path)
+    report, _ = work("sed -i s/old/new/ a.txt inner/b.txt ../extra/c.txt", add_dirs=[tmp_path / "extra"])
+    assert report.changed_files == (str(tmp_path / "extra/c.txt"), "a.txt", "inner/b.txt")
+    after, undone = files_in(tmp_path), depute.undo(report.id)
+    assert files_in(tmp_path) == before
+    depute.undo(undone.id)
+    assert files_in(tmp_path) == after
+
+
+def test_it_outlasts_the_repository_and_agents_cannot_read_the_snapshots(project, home):
+    write(project / ".env", "MARKER\n")
+    before = files_in(project)
+    look = f"git log --all --stat; ls {home}/.local/state/depute/snapshots"
+    report, results = work(
+        "true; touch x", look, "rm -rf $(echo .git)/objects app.py", disallowed_tools=["Read(.env)"]
+    )
+    assert ".env" not in results[1]
+    assert "No such file" in results[1]
+    depute.undo(report.id)
+    assert files_in(project) == before
+
+
+async def test_a_siblings_changes_during_a_command_are_not_blamed_on_it(project):
+    async def when_begun(_):
+        await until((project / "begun").exists)
+        return create("by-tool.txt", "x")
+
+    script = "touch begun; until [ -e end ]; do sleep 0.02; done; echo 1 > $(echo anon)ymous"
+    model = Cast(
+        {
+            "slow": [sh(script), "Done."],
+            "quick": [when_begun, sh("touch named; : > $(echo doubt)ful"), "Done."],
+        }
+    )
+    async with depute.Runtime(model=model) as runtime:
+        slow, quick = runtime.start(agent(), "slow"), await runtime.run(agent(), "quick")
+        with pytest.raises(depute.UsageError, match="still at work"):
+            depute.undo(slow.id)
+        await asyncio.to_thread(depute.undo, quick.id, ["named"])
+        write(project / "end", "")
+        slow = await slow
+    assert quick.changed_files == ("by-tool.txt", "doubtful", "named")
+    undone = depute.undo(slow.id)
+    assert (list(undone.files), undone.in_doubt) == (["anonymous", "begun", "end"], ("doubtful",))
+    assert list(depute.undo(runtime.id).files) == ["by-tool.txt", "doubtful"]
+
+
+def test_a_file_too_large_to_keep_cannot_be_changed(project, monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 1000)
+    write(project / "huge.bin", b"x" * 2000)
+    report, _ = work("rm -f huge.bin; : > huge.bin")
+    assert ((project / "huge.bin").stat().st_size, report.changed_files) == (2000, ())
+
+
+def test_a_command_does_not_run_without_its_snapshot(project, home):
+    write(home / ".local/state/depute/snapshots", "in the way")
+    _, [result] = work("rm app.py")
+    assert "could not be undone" in result
+    assert (project / "app.py").exists()
+
+
+def mode_of(who=None, **options):
+    events = []
+    depute.run(who or agent(), "Go.", model=ScriptedModel(["Done."]), on_event=events.append, **options)
+    return events[0].permission_mode
+
+
+def test_auto_is_the_default_only_where_nothing_asks_for_less(project):
+    assert mode_of() == "auto"
+    assert mode_of(agent(permission_mode="default")) == mode_of(default_mode="default") == "default"
+    write(project / ".claude/settings.json", {"permissions": {"defaultMode": "acceptEdits"}})
+    assert (mode_of(), mode_of(trust=True)) == ("default", "acceptEdits")
+
+
+@pytest.mark.parametrize("settings", ["undo = false", '[sandbox]\nbackend = "none"'])
+def test_auto_needs_both_undo_and_a_sandbox(project, home, settings):
+    write(home / ".config/depute/config.toml", settings)
+    assert mode_of() == "default"
+
+
+def test_the_home_folder_gets_no_snapshots(home, monkeypatch):
+    monkeypatch.chdir(home)
+    assert mode_of() == "default"
+    assert "cannot be undone, because it takes in the home folder" in notices_of(agent())
