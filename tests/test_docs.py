@@ -15,12 +15,13 @@ from depute.cli import cli
 from depute.cli.prompt import prompt
 from depute.core.settings import Limits, Settings
 from tests.support.agents import write
-from tests.support.servers import ModelServer
+from tests.support.servers import Call, ModelServer
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These would reach a model other than the test's own server.
 CHOOSES_A_MODEL = re.compile(r"--model|_API_KEY|_BASE_URL")
+ANCHOR = str.maketrans(" ", "-", "'`")
 
 
 def blocks(page, language):
@@ -33,7 +34,15 @@ def examples(language):
 
 @pytest.fixture
 def run(project):
-    with ModelServer(lambda _: '{"value": "42"}') as server:
+    def script(request):
+        is_writer = request.prompts[0] in ("Fix the test", "Add a cache") and "Write" in request.tools
+        return (
+            Call("Bash", {"command": "touch new.py"})
+            if is_writer and not request.results
+            else '{"value": "42"}'
+        )
+
+    with ModelServer(script) as server:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         environ = os.environ | server.environ() | {"PATH": path}
         yield lambda *command: subprocess.run(command, env=environ, input="", capture_output=True, text=True)
@@ -72,4 +81,4 @@ def test_settings(page, text):
 def test_links(page):
     for target, anchor in re.findall(r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text()):
         headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text())
-        assert not anchor or anchor in [each.lower().replace("'", "").replace(" ", "-") for each in headings]
+        assert not anchor or anchor in [each.lower().translate(ANCHOR) for each in headings]

@@ -293,7 +293,9 @@ def test_on_a_terminal_the_model_is_asked_for_once_and_changes_are_approved(proj
     writes = [Call("Write", {"file_path": name, "content": f"text of {name}"}) for name in "abcd"]
     with ModelServer([*writes, "Done.", "Again."], models=["claude-sonnet-5-5", "claude-opus-5-5"]) as server:
         answers = [("Number", ""), ("Allow it?", "y"), ("Allow it?", "Not b."), ("Allow it?", "a")]
-        shown = on_a_terminal(["run", "general-purpose", "Go."], server.environ(), answers)
+        shown = on_a_terminal(
+            ["run", "general-purpose", "Go.", "--permission-mode", "default"], server.environ(), answers
+        )
         assert "Again." in on_a_terminal(["run", "general-purpose", "Go."], server.environ(), [])
     assert "+text of a" in shown
     assert "Write a, a new file" in shown

@@ -113,5 +113,5 @@ async def test_copies_that_run_at_once_lose_no_note(project):
 
 def test_a_note_does_not_make_up_for_a_refused_edit(project):
     calls = [call("Write", file_path="new.txt", content=""), note(project / ".claude/agent-memory/tester")]
-    report, _ = run_script([*calls, "Done."], agent(memory="project"))
+    report, _ = run_script([*calls, "Done."], agent(memory="project"), default_mode="default")
     assert (report.status, report.cause) == ("partial", "denied")

@@ -100,7 +100,7 @@ def test_an_argument_stays_text_in_a_command(word, quote):
 def test_commands_pass_the_gate_and_are_on_the_receipt(project, home):
     write_skill(home, fields="allowed-tools: Bash(printenv:*)", body="Code: !`head -1 $0`\n!`printenv PWD`")
     write_skill(home, "risky", body="Made: !`python3 -c \"open('made', 'w')\"`")
-    report, model = run_script([load(args="app.py"), load("risky"), "Done."])
+    report, model = run_script([load(args="app.py"), load("risky"), "Done."], default_mode="default")
     assert model.results[0].content.endswith(f"Code: LIMIT = 42\n{project}")
     assert "risky was not loaded" in model.results[1].content
     assert [each.command for each in report.commands] == ["head -1 app.py", "printenv PWD"]
@@ -121,7 +121,7 @@ def test_a_strangers_skill_neither_grants_nor_runs_nor_reads_outside(project, ho
         load("secret"),
         call("Read", file_path=str(secret)),
     ]
-    _, model = run_script([*calls, "Done."])
+    _, model = run_script([*calls, "Done."], default_mode="default")
     assert [each.is_error for each in model.results] == [False, *[True] * 5]
     assert "MARKER" not in repr(model.requests)
 
@@ -130,7 +130,7 @@ async def test_grants_last_until_the_report_and_restrictions_for_good(project, h
     write_skill(home, fields="allowed-tools: Write\ndisallowed_tools: Read")
     read = call("Read", file_path="app.py")
     model = ScriptedModel([[load(), WRITE, read], "Done.", [WRITE, read], "Done."])
-    async with depute.Runtime(model=model) as runtime:
+    async with depute.Runtime(model=model, default_mode="default") as runtime:
         await runtime.prompt("One.")
         await runtime.prompt("Two.")
     assert [each.is_error for each in model.results] == [False, False, True, True, True]
@@ -176,7 +176,7 @@ def test_a_forked_skill_runs_in_a_fresh_agent_which_alone_has_its_rules(project,
         "main": [load(args="now"), WRITE, "Done."],
         "sub": [call("Write", file_path="sub.txt", content=""), "Shipped."],
     }
-    (main, child), model = run_tree(parts)
+    (main, child), model = run_tree(parts, default_mode="default")
     assert model.of("sub")[0].messages[0].text == "sub now"
     assert "Shipped." in heard(model.of("main")[1])
     assert (child.agent, child.changed_files, len(main.denials)) == ("general-purpose", ("sub.txt",), 1)

@@ -45,7 +45,7 @@ def test_the_old_name_works_and_the_type_may_be_left_out():
         ({"subagent_type": "toolless", "run_in_background": True}, "none of the tools"),
         ({"model": "openai:gpt-5"}, "Invalid enum value"),
         ({"prompt": " "}, "prompt is empty"),
-        ({"isolation": "worktree"}, "will not edit your working tree"),
+        ({"owns": ["/"]}, "outside the project"),
     ],
 )
 def test_a_child_that_cannot_start_is_an_error_for_its_parent_alone(project, arguments, message):

@@ -148,7 +148,7 @@ def test_a_job_can_be_stopped_or_time_out_and_the_rest_end_with_the_agent():
 
 
 def test_a_job_needs_the_same_leave_as_any_command(project):
-    report, _ = run_script([job("touch made"), "Done."])
+    report, _ = run_script([job("touch made"), "Done."], default_mode="default")
     assert (len(report.denials), report.commands) == (1, ())
 
 

@@ -27,7 +27,7 @@ def sandboxed(request, project, home):
 
 
 def test_with_nobody_to_ask_a_change_is_denied_at_once_and_listed(project):
-    report, model = run_script([WRITE, "I wrote it."])
+    report, model = run_script([WRITE, "I wrote it."], default_mode="default")
     assert (report.status, report.cause, (project / "new.txt").exists()) == ("partial", "denied", False)
     assert [(each.tool_name, each.tool_input["file_path"]) for each in report.denials] == [
         ("Write", "new.txt")
@@ -40,7 +40,9 @@ def test_with_nobody_to_ask_a_change_is_denied_at_once_and_listed(project):
 )
 def test_a_callback_answers_approvals(project, answer, written):
     asked = []
-    _, model = run_script([WRITE, "Done."], approve=lambda approval: asked.append(approval) or answer)
+    _, model = run_script(
+        [WRITE, "Done."], approve=lambda approval: asked.append(approval) or answer, default_mode="default"
+    )
     assert [(each.agent, each.tool, each.arguments["file_path"]) for each in asked] == [
         ("tester", "Write", "new.txt")
     ]
@@ -273,7 +275,9 @@ def test_a_command_that_passed_as_looking_cannot_write(sandboxed, project):
 
 @pytest.mark.parametrize(("refused", "status"), [(bash("make"), "completed"), (WRITE, "partial")])
 def test_a_command_that_ran_counts_as_a_change_but_not_as_the_refused_edit(sandboxed, refused, status):
-    report, _ = run_script([bash("touch made"), refused, "Done."], allowed_tools=["Bash(touch:*)"])
+    report, _ = run_script(
+        [bash("touch made"), refused, "Done."], allowed_tools=["Bash(touch:*)"], default_mode="default"
+    )
     assert (report.status, len(report.denials)) == (status, 1)
 
 

@@ -87,10 +87,15 @@ def test_a_project_cannot_bring_outside_or_denied_files_into_a_prompt(project, h
                 "Agent",
                 "SendMessage",
                 "TaskStop",
+                "TaskApply",
             ],
         ),
         ("tools: TodoWrite, NotebookEdit", {}, ["NotebookEdit", "TodoWrite"]),
-        ("tools: Read, MultiEdit, LS, grep, Task", {}, ["Read", "Grep", "Glob", "Edit", "Agent"]),
+        (
+            "tools: Read, MultiEdit, LS, grep, Task",
+            {},
+            ["Read", "Grep", "Glob", "Edit", "Agent", "TaskApply"],
+        ),
         ("tools: []", {}, []),
         ("disallowedTools: write, Edti, Bash(git push *), Task", {}, [*READING, "WebFetch"]),
         ("tools: Read, Write\nreadOnly: true", {}, ["Read"]),
@@ -123,7 +128,7 @@ def started(who, **options):
 )
 def test_a_file_always_tightens_the_mode_and_loosens_it_only_if_trusted(project, wanted, options, mode):
     write_agent(project, "a", f"permissionMode: {wanted}")
-    assert started("a", **options).permission_mode == mode
+    assert started("a", default_mode="default", **options).permission_mode == mode
 
 
 def test_an_agent_without_editing_tools_is_read_only_unless_its_file_or_settings_say_otherwise(project, home):
@@ -144,7 +149,6 @@ def test_an_agent_without_editing_tools_is_read_only_unless_its_file_or_settings
     ("fields", "message"),
     [
         ("tools: LSP, mcp__db__query", "none of the tools that a lists: LSP, mcp__db__query"),
-        ("isolation: worktree", "will not edit your working tree"),
         ("hooks:\n  PreToolUse: [{hooks: [{type: command, command: guard}]}]", "--no-project-hooks"),
         ("outputSchema: {type: objekt}", "schema is not valid"),
     ],

@@ -128,7 +128,7 @@ def test_an_untrusted_project_restricts_and_grants_nothing(demanding):
     setup = load_setup({})
     settings = setup.settings
     assert (shown(setup.rules.deny), settings.limits.max_turns) == (["Write"], 5)
-    assert (setup.rules.allow, setup.claude.mode, setup.places.extra_dirs) == ((), None, ())
+    assert (setup.rules.allow, setup.claude.mode, setup.places.extra_dirs) == ((), "default", ())
     assert (settings.limits.max_budget_usd, settings.providers, settings.writable) == (25, {}, ())
     assert settings.sandbox.backend == "auto"
     for name in ("allow", "defaultMode", "additionalDirectories", "max_budget_usd", "providers", "sandbox"):

@@ -13,7 +13,7 @@ from depute.workspace.files import LocalFiles
 
 
 def files_in(folder):
-    named = dict.fromkeys(set(Places.__struct_fields__) - {"extra_dirs"}, folder)
+    named = dict.fromkeys(set(Places.__struct_fields__) - {"extra_dirs", "checkout", "is_mounted"}, folder)
     return LocalFiles(Places(extra_dirs=(), **named))
 
 

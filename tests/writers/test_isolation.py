@@ -69,7 +69,7 @@ def test_its_stash_refs_and_settings_are_its_own_and_never_run_outside(project, 
     report, results = isolated(
         "git stash pop; git branch side; git tag v9; git branch -D main; git config alias.st status",
         f"git config core.fsmonitor 'touch {marker}'; git config filter.x.clean 'touch {marker}; cat'",
-        "echo '* filter=x' > .gitattributes; git config alias.st; git push origin HEAD:main; echo new > new.txt",
+        "echo '* filter=x' > .gitattributes; git config alias.st; git push origin main; touch new.txt",
         settings={"hooks": {"PostToolUse": [hook]}},
         trust=True,
     )
@@ -151,7 +151,7 @@ def test_rules_hold_in_the_copy(project):
         "python3 -c \"print(open('tracked.key').read())\"; cat *.key",
         "git log -p",
         edit("docs/a.md", "a", "b"),
-        "python3 -c \"open('docs/a.md', 'w')\"; echo x > x.txt; git add -A && git commit -qm x && git status -s",
+        "python3 -c \"open('docs/a.md', 'w')\"; touch x.txt; git add -A && git commit -qm x",
         disallowed_tools=["Read(*.key)", f"Edit(/{project}/docs/**)"],
     )
     assert "MARKER" not in "".join(results)
@@ -248,7 +248,7 @@ def test_without_mounts_commands_start_in_the_copy_and_cannot_see_the_checkout(p
     commit({".gitignore": "node_modules/\n"})
     write(project / "node_modules/a/index.js", "dependency\n")
     before = state_of(project)
-    command = f"cat node_modules/a/index.js; echo x > x.txt; git add -A; git commit -qm x; cd {project} && cp app.py y"
+    command = f"cat node_modules/a/index.js; touch x; git add x; git commit -qm x; cd {project}; touch y"
     try:
         report, [result] = isolated(command, allowed_tools=["Bash"])
     except depute.UsageError as error:

@@ -28,12 +28,8 @@ def test_writes_elsewhere_are_refused_by_tools_and_by_the_sandbox(project):
         edit("api2/b.py", "b", "c"),
         edit("api/door", "42", "43"),
         sh("echo c > api2/b.py"),
-        sh(
-            "python3 -c \"open('app.py', 'w')\"; git commit -qam mine; mkdir $(echo out); touch $(echo out)/built"
-        ),
-        sh(
-            "sed -i s/one/1/ one.py api/a.py; rm gone.py; mkdir -p docs fresh/in; ls out | tee docs/new.md fresh/in/x"
-        ),
+        sh("python3 -c \"open('app.py', 'w')\"; git commit -qam m; o=out; mkdir $o; touch $o/built"),
+        sh("sed -i s/one/1/ one.py; rm gone.py; mkdir -p docs fresh/in; ls out | tee docs/new.md fresh/in/x"),
         create("api/new.py", "new\n"),
     )
     assert all("this agent owns only api, one.py" in each for each in results[:3])

@@ -25,7 +25,8 @@ from tests.support.writers import (
 )
 
 EVERY_KIND = """
-git mv old.txt renamed.txt; printf '\\0\\1\\2' > image.bin; ln -sf app.py link; chmod +x tool.sh; chmod -x was.sh
+git mv old.txt renamed.txt; printf '\\0\\1\\2' > image.bin; ln -sf app.py link; chmod +x tool.sh
+chmod -x was.sh
 echo new > 'résumé de l été.txt'; echo more >> 'a b/ñ.txt'; printf 'c\\r\\n' >> crlf.txt; rm gone.txt
 rm file; mkdir file; echo x > file/in; rm -r folder; echo x > folder; echo x > "$(printf 'caf\\351\\nnext')"
 """
@@ -216,8 +217,8 @@ def test_submodules(project, tmp_path):
     commit({})
     write(project / "changed/lib.py", TEN_LINES.replace("line 9", "user"))
     before = state_of(project)
-    change = "cd changed; grep user lib.py; sed -i 's/line 2$/agent/' lib.py; git commit -qam inner; cd ..; git commit -qam outer"
-    report, [result] = isolated(change)
+    change = "cd changed; grep user lib.py; sed -i 's/line 2$/agent/' lib.py; git commit -qam inner; cd .."
+    report, [result, _] = isolated(change, "git commit -qam outer")
     assert (result, report.changed_files, state_of(project)) == ("user", ("changed/lib.py",), before)
     assert report.other_branches == (f"{report.branch} in changed",)
     assert git("diff", "--name-only", "HEAD", report.branch) == "changed"
