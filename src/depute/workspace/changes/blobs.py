@@ -12,6 +12,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000
+SHA1_DIGITS = 40
 
 _CHUNK_BYTES = 1024 * 1024
 

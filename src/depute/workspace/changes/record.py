@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from depute.core.stored_json import load_json, save_json
-from depute.workspace.changes.blobs import Blobs, Version
+from depute.workspace.changes.blobs import SHA1_DIGITS, Blobs, Version
 from depute.workspace.git_program import split
 
 FORMAT_VERSION = 1
@@ -126,6 +126,6 @@ def changes_in(raw_diff: bytes) -> Iterator[Change]:
             yield Change(path, Version.from_git(old_mode, old), Version.from_git(new_mode, new))
 
 
-def as_index_info(path: str, version: Version | None, digits: int = 40) -> str:
+def as_index_info(path: str, version: Version | None, digits: int = SHA1_DIGITS) -> str:
     """An entry for `git update-index --index-info`."""
     return f"{version.mode:o} {version.blob}\t{path}" if version else f"0 {'0' * digits}\t{path}"

@@ -17,6 +17,7 @@ from depute.core.replacing import replace_file
 from depute.workspace.changes import coverage
 from depute.workspace.changes.blobs import FILE, Blobs, Version, is_private
 from depute.workspace.changes.record import Change, as_index_info, changes_in
+from depute.workspace.changes.seeding import seed
 from depute.workspace.changes.store import Store
 from depute.workspace.git_folders import git_dirs, stamp_of
 from depute.workspace.git_program import join, split
@@ -95,6 +96,8 @@ class Snapshots:
     def _take(self, also: list[str]) -> Snapshot:
         folders = git_dirs(self.root)
         self._write_ignore_rules(folders)
+        if folders and not (self.store.folder / "index").exists():
+            self._note_private(seed(self.store, Repository(self.root, self._environ), MAX_FILE_BYTES))
         found = self._survey()
         small, left_out = coverage.worth_keeping(self.root, found.ignored)
         sizes, modes = self._measure({*found.changed, *small, *also, *self._tracked_in(left_out, folders)})

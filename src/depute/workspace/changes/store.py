@@ -25,6 +25,7 @@ _CONFIGURATION = b"""\
     checkStat = default
     protectNTFS = false
     splitIndex = false
+    untrackedCache = false
     sparseCheckout = false
     compression = 1
     fsync = none
@@ -65,7 +66,7 @@ class Store:
                 fcntl.flock(lock, fcntl.LOCK_UN)
 
     def _create(self) -> None:
-        for name in ("objects/info", "refs", "info"):
+        for name in ("objects/info", "objects/pack", "refs", "info"):
             (self.folder / name).mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / "config").write_bytes(_CONFIGURATION)
         (self.folder / "info/attributes").write_bytes(_ATTRIBUTES)
@@ -76,9 +77,16 @@ class Store:
         locks = getattr(self._holding, "locks", ())
         return self._program.run(*arguments, variables=variables, holding=locks, **options).stdout
 
-    def set_entries(self, entries: Iterable[str]) -> None:
+    def set_entries(self, entries: Iterable[str], variables: Mapping[str, str] | None = None) -> None:
         if listing := join(entries):
-            self.git("update-index", "--replace", "-z", "--index-info", stdin=listing)
+            self.git(
+                "update-index",
+                "--replace",
+                "-z",
+                "--index-info",
+                stdin=listing,
+                variables=dict(variables or {}),
+            )
 
     def write_tree(self) -> str:
         return self.git("write-tree", "--missing-ok").decode().strip()

@@ -29,8 +29,8 @@ def check_out(source: Snapshots, target: Snapshots, wanted: Collection[str], *, 
                 (store.folder / "objects/info/alternates").write_bytes(os.fsencode(theirs / "objects"))
         held = set(split(store.git("ls-files", "-z")))
         store.set_entries(as_index_info(name, None) for name in held.difference(wanted))
-        store.git("checkout-index", "--all", "--force", "--index")
         store.commit()
+        store.git("checkout-index", "--all", "--force", "--index")
     for name in snapshot.private.intersection(held, wanted):
         shutil.copymode(source.root / name, target.root / name, follow_symlinks=False)
     copy_plainly((name for name in wanted if name not in held), source.root, target.root)

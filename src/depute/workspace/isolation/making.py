@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from depute.core.settings import BaseRef
 from depute.workspace.changes import history, writing
+from depute.workspace.changes.blobs import SHA1_DIGITS
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.revising import plan_applying
 from depute.workspace.git_program import as_configuration
@@ -63,11 +64,13 @@ class Maker(Struct, kw_only=True):
         folders = above.lent if above else [name for each in surveys for name in each.dependencies()]
         lent = tuple(name for name in folders if filling.lend(name, self.project, root))
         filling.copy_plainly(filling.included(surveys[0], lent, self.copy.home / "included"), source, root)
+        with twins.untouched(self.copy.store / "index"):
+            files = snapshots.take()
         beginning = Beginning(
             project=str(self.project),
             branch=branch,
             time=began,
-            files=snapshots.take(),
+            files=files,
             twins=tuple(made),
             lent=lent,
         )
@@ -132,10 +135,9 @@ class Maker(Struct, kw_only=True):
         ]
         names = twins.unfiltered(repository, self._allowed(about, [*about.edited, *about.untracked]))
         twins.stage(repository, [*names, *inside], {})
-        repository.on_files(
-            "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", accept=(0, 1)
-        )
         base = twins.commit_index(repository, twin.base, _MESSAGE, began, {})
+        can_borrow = base and len(base) == SHA1_DIGITS and not (twin.path or about.has_marks)
+        twins.refresh(repository, (self.copy.store / "index", base) if base and can_borrow else None)
         if not base or base == twin.base:
             return twin
         folder, settings = repository.folders[0], twins.without_pushing(twin.settings)

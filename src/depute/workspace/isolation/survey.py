@@ -27,6 +27,8 @@ class Survey(Struct, frozen=True, kw_only=True):
     """A folder ends with a slash."""
     inside: list[str]
     """The repositories in it, submodules or not."""
+    has_marks: bool
+    """Its index tells git to pass over some files, as in a sparse checkout."""
 
     def dependencies(self) -> Iterator[str]:
         """Ignored folders that the project's programs need, by their paths from the project's root."""
@@ -43,7 +45,7 @@ class Survey(Struct, frozen=True, kw_only=True):
 def survey(root: Path, environ: Mapping[str, str], path: str = "") -> Iterator[Survey]:
     """Each repository, before those inside it. Raises `GitError`."""
     repository = Repository(root / path, environ)
-    entries = split(repository.git("ls-files", "-z", "--stage"))
+    entries = split(repository.git("ls-files", "-zvs"))
     # Looking inside a submodule would run git under that submodule's configuration.
     status = (
         "status",
@@ -56,7 +58,7 @@ def survey(root: Path, environ: Mapping[str, str], path: str = "") -> Iterator[S
     )
     lines = [(line[0], line[3:]) for line in split(repository.on_files(*status))]
     untracked = [name for state, name in lines if state == "?"]
-    folders = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+    folders = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000", 2)]
     folders += [name[:-1] for name in untracked if name.endswith("/")]
     inside = [name for name in dict.fromkeys(folders) if _is_repository(repository.root / name)]
     yield Survey(
@@ -67,6 +69,7 @@ def survey(root: Path, environ: Mapping[str, str], path: str = "") -> Iterator[S
         untracked=[name for name in untracked if not name.endswith("/")],
         ignored=[name for state, name in lines if state == "!"],
         inside=inside,
+        has_marks=any(entry[0] not in "HM" for entry in entries),
     )
     for name in inside:
         yield from survey(root, environ, f"{path}{name}/")

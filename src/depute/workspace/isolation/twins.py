@@ -3,7 +3,9 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from depute.core.replacing import replace_file
@@ -120,12 +122,38 @@ def stage(repository: Repository, names: Sequence[str], variables: Mapping[str, 
             repository.on_files(*update, stdin=join(sorted(some)), variables=variables)
 
 
+def refresh(repository: Repository, known: tuple[Path, str] | None) -> None:
+    """Lets git see that the files are unchanged, or each `git status` of a read-only command would read them.
+
+    `known` is an index that has seen them already, and the commit that they are to match.
+    """
+    index = repository.folders[0] / "index"
+    if known:
+        shutil.copy(known[0], index)
+        with untouched(index):
+            repository.on_files("read-tree", "--reset", known[1])
+    with untouched(index):
+        repository.on_files("update-index", "-q", "--ignore-submodules", "--refresh", accept=(0, 1))
+
+
+@contextmanager
+def untouched(index: Path) -> Iterator[None]:
+    """git rereads each file that is as new as its index. Until the agent starts, none can change."""
+    with suppress(FileNotFoundError):
+        os.utime(index, (later := time.time() + 2, later))
+    try:
+        yield
+    finally:
+        with suppress(FileNotFoundError):
+            os.utime(index)
+
+
 def commit_index(
-    repository: Repository, parent: str | None, message: str, time: int, variables: Mapping[str, str]
+    repository: Repository, parent: str | None, message: str, date: int, variables: Mapping[str, str]
 ) -> str | None:
     """The parent, if the index holds nothing new."""
     tree = repository.word("write-tree", "--missing-ok", variables=variables)
     if tree == (repository.word("rev-parse", f"{parent}^{{tree}}") if parent else repository.empty_tree()):
         return parent
     parents = ("-p", parent) if parent else ()
-    return repository.word("commit-tree", *parents, "-m", message, tree, variables=committer(time))
+    return repository.word("commit-tree", *parents, "-m", message, tree, variables=committer(date))
