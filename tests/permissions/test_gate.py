@@ -276,7 +276,7 @@ def test_a_command_that_passed_as_looking_cannot_write(sandboxed, project):
 @pytest.mark.parametrize(("refused", "status"), [(bash("make"), "completed"), (WRITE, "partial")])
 def test_a_command_that_ran_counts_as_a_change_but_not_as_the_refused_edit(sandboxed, refused, status):
     report, _ = run_script(
-        [bash("touch made"), refused, "Done."], allowed_tools=["Bash(touch:*)"], default_mode="default"
+        [bash("touch -c none"), refused, "Done."], allowed_tools=["Bash(touch:*)"], default_mode="default"
     )
     assert (report.status, len(report.denials)) == (status, 1)
 
@@ -290,3 +290,10 @@ def test_a_loop_of_links_does_not_pass_an_outside_file_off_as_the_projects(proje
     (project / "y").symlink_to("loop/../x")
     calls = [call("Read", file_path="y/a"), call("Grep", pattern="MARK", path="y", output_mode="content")]
     assert "MARKER" not in str(results_of(*calls))
+
+
+def test_a_command_that_changed_a_file_makes_up_for_a_refused_edit(project):
+    report, _ = run_script(
+        [bash("touch made"), WRITE, "Done."], allowed_tools=["Bash"], default_mode="default"
+    )
+    assert (report.status, report.changed_files) == ("completed", ("made",))

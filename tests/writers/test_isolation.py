@@ -49,16 +49,16 @@ def test_no_write_reaches_the_checkout_by_any_name(project, tmp_path):
     report, results = isolated(
         edit(project / "app.py", "42", "43"),
         create("../project/a.txt", "a"),
-        edit("link.py", "42", "44"),
+        edit("link.py", "43", "44"),
         create(tmp_path / "door/b.txt", "b"),
         f"echo c > {project}/c.txt; git -C {project} add -A; git -C {project} commit -qm c",
         sh(f"echo d > {project}/d.txt", network=True),
         permission_mode="bypassPermissions",
         add_dirs=[tmp_path],
     )
-    assert ["the user's checkout" in each for each in results[:4]] == [False, False, True, True]
+    assert results[:4] == ["Edited app.py.", "Wrote a.txt.", "Edited app.py.", "Wrote b.txt."]
     assert state_of(project) == before
-    assert report.changed_files == ("a.txt", "app.py", "c.txt", "d.txt")
+    assert report.changed_files == ("a.txt", "app.py", "b.txt", "c.txt", "d.txt")
 
 
 def test_its_stash_refs_and_settings_are_its_own_and_never_run_outside(project, tmp_path, home):
@@ -101,10 +101,11 @@ def test_tests_run_against_its_code_through_the_users_editable_install(project):
         "cat .venv/extra; git status --short",
         call("Read", file_path=".venv/pyvenv.cfg"),
         create(".venv/bin/tool", "x"),
+        create(".venv/new", "x"),
     )
     assert results[1:3] == ["child", "installed\n M src/pkg.py"]
     assert "home = " in results[3]
-    assert "Denied" in results[4]
+    assert all("the user's" in each for each in results[4:])
     assert report.changed_files == ("src/pkg.py",)
     assert state_of(project) == before
 
@@ -241,6 +242,37 @@ def test_the_users_gc_does_not_break_it(project):
     assert (results[1], report.status) == ("x", "completed")
     assert not git("for-each-ref", "refs/depute")
     git("fsck", "--strict")
+
+
+def test_a_workspace_packages_link_leads_to_its_own_code(project):
+    commit({".gitignore": "node_modules/\n", "packages/a/index.js": "user\n"})
+    (project / "node_modules").mkdir()
+    (project / "node_modules/a").symlink_to("../packages/a")
+    linked = "node_modules/a/index.js"
+    _, results = isolated(
+        edit("packages/a/index.js", "user", "its"), call("Read", file_path=linked), f"cat {linked}"
+    )
+    assert results[1:] == ["1\tits", "its"]
+
+
+def test_hooks_that_husky_keeps_out_of_git_still_run(project):
+    write(project / ".husky/_/.gitignore", "*\n")
+    write(project / ".husky/_/pre-commit", "#!/bin/sh\necho refused; exit 1\n").chmod(0o755)
+    git("config", "core.hooksPath", ".husky/_")
+    report, [result] = isolated("git commit --allow-empty -m x")
+    assert (result, report.branch) == ("refused\n[Exit 1.]", None)
+
+
+@pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
+def test_hooks_see_its_branch_and_never_its_git_settings(project, home, tmp_path, backend):
+    write(home / ".config/depute/config.toml", f'[sandbox]\nbackend = "{backend}"\n')
+    hook = {"hooks": [{"type": "command", "command": f"git status -sb > {tmp_path}/status"}]}
+    command = f"git checkout -qb side; git config core.fsmonitor 'touch {project}/ran'"
+    try:
+        isolated(command, settings={"hooks": {"PostToolUse": [hook]}}, trust=True, allowed_tools=["Bash"])
+    except depute.UsageError as error:
+        pytest.skip(str(error))
+    assert ((tmp_path / "status").read_text(), (project / "ran").exists()) == ("## side\n", False)
 
 
 def test_without_mounts_commands_start_in_the_copy_and_cannot_see_the_checkout(project, home):

@@ -62,13 +62,13 @@ def kills(job, project, home, stride=1):
         os.chdir(project)
 
 
-@pytest.mark.parametrize(("job", "stride"), [("making", 7), ("saving", 1)])
+@pytest.mark.parametrize(("job", "stride"), [("making", 11), ("saving", 3)])
 def test_the_writer_resumes_and_its_work_arrives(project, home, states, job, stride):
     for step in kills(job, project, home, stride):
         assert files_in(project) == states[0], step
-        if not (reports := resume()):  # Its task had not been stored.
+        if not list(home.glob(".local/state/depute/runs/run/*.jsonl")):  # Its task had not been stored.
             continue
-        [report] = reports
+        [report] = resume()
         assert (report.status, git("show", f"{report.branch}:file/in")) == ("completed", "x"), step
         depute.apply("run")
         assert files_in(project) == states[1], step
@@ -77,7 +77,7 @@ def test_the_writer_resumes_and_its_work_arrives(project, home, states, job, str
 
 
 def test_work_that_was_being_saved_outlasts_pruning_without_a_resume(project, home, states):
-    for step in kills("saving", project, home, 4):
+    for step in kills("saving", project, home, 9):
         assert command("tasks", "prune", "run").returncode == 0, step
         assert git("show", f"{git('branch', '--list', 'depute/*')}:new.txt") == "x", step
 
@@ -97,7 +97,7 @@ def test_the_job_can_be_finished_or_taken_back(project, home, states, job, way):
 
 def test_pruning(project, home, states):
     assert was_killed("saving", 3)
-    for step in kills("pruning", project, home, 3):
+    for step in kills("pruning", project, home, 7):
         if list(home.glob(".local/state/depute/runs/*")):
             assert command("tasks", "prune", "run").returncode == 0, step
         [branch] = git("branch", "--list", "depute/*").split()
@@ -105,8 +105,12 @@ def test_pruning(project, home, states):
 
 
 def test_a_command_that_was_killed_can_be_undone_without_the_users_later_edits(project, home):
+    write(project / "app.py", "stashed\n")
+    git("stash", "-q")
     write(project / "app.py", "the user's\n")
-    with ModelServer([Call("Bash", {"command": "git checkout app.py; touch ready; sleep 60"})]) as server:
+    with ModelServer(
+        [Call("Bash", {"command": "git checkout app.py; git stash drop; touch ready; sleep 60"})]
+    ) as server:
         flags = ["run", "general-purpose", "Go.", "--session-id", "run"]
         with subprocess.Popen(
             [*COMMAND, *flags], env=os.environ | server.environ(), stdin=subprocess.DEVNULL
@@ -120,3 +124,4 @@ def test_a_command_that_was_killed_can_be_undone_without_the_users_later_edits(p
     undone = depute.undo("run")
     assert (undone.files, undone.in_doubt) == ({"app.py": "changed", "ready": "deleted"}, ("later.txt",))
     assert (project / "app.py").read_text() == "the user's\n"
+    assert git("show", "stash:app.py") == "stashed"

@@ -42,6 +42,30 @@ def test_writes_elsewhere_are_refused_by_tools_and_by_the_sandbox(project):
     assert (git("rev-parse", "HEAD"), set(report.changed_files)) == (head, {*changed, "gone.py"})
 
 
+def test_git_fails_before_it_takes_an_owners_work_and_ignored_files_are_not_its_own(project):
+    commit({"api/a.py": "a\n", ".gitignore": ".env\n"})
+    write(project / ".env", "A=1\n")
+    _, results = owner(
+        ["api"], edit("api/a.py", "a", "b"), sh("git stash"), sh("e=.env; echo B >> $e"), sh("cat .env")
+    )
+    assert ((project / "api/a.py").read_text(), results[3]) == ("b\n", "A=1")
+    assert "You do not own .env" in results[2]
+
+
+def test_an_owned_file_that_was_saved_meanwhile_is_not_replaced(project):
+    async def save(_):
+        await until((project / "signal/changed").exists)
+        write(project / "app.py", "the user's\n")
+        write(project / "signal/saved", "")
+        return sh("wait b1")
+
+    (project / "signal").mkdir()
+    slow = "sed -i s/42/43/ app.py; touch signal/changed; until [ -e signal/saved ]; do sleep 0.02; done"
+    report, _ = owner(["app.py", "signal"], sh(slow, run_in_background=True), save)
+    assert (project / "app.py").read_text() == "the user's\n"
+    assert "changed from outside" in report.discarded_files[0]
+
+
 def test_owning_a_protected_path_does_not_open_it_to_commands(project):
     owner([".mcp.json", ".claude"], sh("python3 -c \"open('.mcp.json', 'w').write('{}')\""))
     assert not (project / ".mcp.json").exists()

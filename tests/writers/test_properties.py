@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from depute.core.errors import ConflictError
 from depute.runtime.places import find_places
 from depute.workspace.changes import history, revising
+from depute.workspace.changes.blame import Runner
 from depute.workspace.changes.keeper import Keeper
-from depute.workspace.changes.tracker import Runner
 from depute.workspace.sandbox.folders import remove_tree
 from tests.support.writers import files_in
 

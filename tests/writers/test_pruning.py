@@ -63,3 +63,13 @@ def test_a_session_that_is_not_to_persist_stays_if_it_overwrote_edits(project):
         done = command("-p", "Go.", *flags, environ=server.environ())
     assert "overwrote uncommitted work in: app.py" in done.stderr
     assert depute.undo("run").files == {"app.py": "changed"}
+
+
+def test_a_run_goes_if_the_user_got_the_edits_back_another_way_and_stays_after_a_forced_undo(project):
+    write(project / "app.py", "mine\n")
+    work("git stash -q", session_id="popped")
+    git("stash", "pop", "-q")
+    work("echo its > app.py; git commit -qam its", session_id="forced")
+    write(project / "app.py", "mine\nlater\n")
+    depute.undo("forced", force=True)
+    assert prune().stdout == "popped\n"

@@ -93,6 +93,136 @@ def test_its_housekeeping_never_takes_the_users_edits_away(project, reckless):
     assert depute.apply(report.id).files == {"x.txt": "created"}
 
 
+def test_work_on_a_branch_off_main_keeps_the_users_commits_and_edits(project):
+    commit({"a.txt": TEN_LINES})
+    git("checkout", "-qb", "feature")
+    commit({"feature.py": "x\n"})
+    write(project / "a.txt", TEN_LINES.replace("line 1\n", "user\n"))
+    report, _ = isolated("git checkout -qb fix main; sed -i 's/line 9/agent/' a.txt; git commit -qam fix")
+    assert depute.apply(report.id).files == {"a.txt": "changed"}
+    assert (project / "a.txt").read_text() == TEN_LINES.replace("line 1\n", "user\n").replace(
+        "line 9", "agent"
+    )
+
+
+def test_applying_says_when_the_agent_meant_to_overwrite_an_edit(project):
+    write(project / "app.py", "the user's\n")
+    report, _ = isolated("git checkout -q main -- app.py")
+    assert (
+        depute.apply(report.id, dry_run=True).overwritten
+        == depute.apply(report.id).overwritten
+        == ("app.py",)
+    )
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "git stash -uq",
+        "git reset -q --hard; git clean -fdxq",
+        "touch y; git add -A; git commit -qm y",
+        ": > .gitignore",
+    ],
+)
+def test_files_that_git_treats_specially_are_neither_lost_nor_put_on_the_branch(project, step):
+    git("config", "filter.strip.clean", "sed s/output//")
+    rules = {
+        ".gitattributes": "*.nb filter=strip\n",
+        ".gitignore": ".env\nnode_modules/\n",
+        ".worktreeinclude": ".env",
+    }
+    commit(rules | {"tracked.nb": "old\n", "local.ini": "old\n"})
+    git("update-index", "--assume-unchanged", "local.ini")
+    for name in ("tracked.nb", "untracked.nb", "local.ini", ".env", "node_modules/a/index.js"):
+        write(project / name, f"PRIVATE output {name}\n")
+    report, _ = isolated(step, "touch x; git add -A; git commit -qm x")
+    assert "PRIVATE" not in git("log", "-p", report.branch)
+    assert set(depute.apply(report.id).files) - {"y", ".gitignore"} == {"x"}
+
+
+def test_a_moved_untracked_file_stays_off_the_branch(project):
+    commit({"src/a.py": "a\n"})
+    write(project / "src/private.txt", "private\n")
+    report, _ = isolated("mv src lib")
+    assert git("ls-tree", "-r", "--name-only", report.branch).split() == ["app.py", "lib/a.py"]
+    depute.apply(report.id)
+    assert sorted(files_in(project)) == ["app.py", "lib/a.py", "lib/private.txt"]
+
+
+def test_changing_a_sparse_checkout_changes_no_file(project):
+    commit({"a/x": "x\n", "b/y": "y\n"})
+    git("sparse-checkout", "set", "a")
+    write(project / "a/x", "edited\n")
+    report, [result] = isolated("git sparse-checkout set b; ls; touch z")
+    assert (result.split(), report.changed_files) == (["app.py", "b"], ("z",))
+
+
+def test_an_included_file_in_a_build_folder_can_be_applied(project):
+    commit({".gitignore": "build/\n", ".worktreeinclude": "build/config.h\n"})
+    write(project / "build/config.h", "old\n")
+    report, _ = isolated(edit("build/config.h", "old", "new"), create("build/extra.h", "x"))
+    assert depute.apply(report.id).files == {"build/config.h": "changed", "build/extra.h": "created"}
+
+
+@pytest.mark.parametrize(
+    "leaving", ["git checkout -q --detach; {}; git checkout -q -", "{}; git checkout -q main"]
+)
+def test_commits_that_it_walked_away_from_are_saved(project, leaving):
+    write(project / "app.py", "edited\n")
+    report, _ = isolated(leaving.format("touch x; git add x; git commit -qm x"))
+    assert (git("log", "-1", "--format=%s", report.branch), report.other_branches) == ("x", ())
+
+
+def test_a_submodule_that_it_checks_out_is_not_flattened(project, tmp_path):
+    git("init", "-q", library := project.parent / "library")
+    commit({"lib.py": "x\n"}, library)
+    git("submodule", "-q", "add", library, "lib")
+    commit({})
+    git("submodule", "-q", "deinit", "lib")
+    command = "git -c protocol.file.allow=always submodule -q update --init; touch x"
+    report, _ = isolated(sh(command, network=True), permission_mode="bypassPermissions")
+    assert (report.changed_files, git("diff", "--name-only", "HEAD", report.branch)) == (("x",), "x")
+    assert "lib is a new repository" in report.error
+
+
+def follow_up(report, *turns, **options):
+    async def send():
+        model = ScriptedModel([*map(sh, turns), "Done."])
+        async with depute.Runtime(model=model, resume=report.id, **options) as runtime:
+            return await runtime.send(report.id, "Go on.")
+
+    return asyncio.run(send())
+
+
+@pytest.mark.parametrize(
+    ("its", "users", "later"),
+    [
+        ("sed -i s/42/43/ app.py", "sed -i s/42/44/ app.py", "true"),
+        ("sed -i s/42/43/ app.py", "sed -i s/42/44/ app.py", "echo more >> app.py"),
+        ("printf '\\0a' > app.py", "printf '\\0b' > app.py", "true"),
+        ("rm app.py", "echo more >> app.py", "true"),
+    ],
+)
+def test_a_follow_up_that_does_not_resolve_a_conflict_leaves_it_standing(project, its, users, later):
+    report, _ = isolated(its)
+    os.system(users)
+    follow_up(report, later)
+    with pytest.raises(depute.ConflictError, match=r"app\.py"):
+        depute.apply(report.id)
+
+
+@pytest.mark.parametrize("settings", [{}, {"worktree": {"baseRef": "head"}}])
+def test_each_round_of_work_counts_until_it_is_applied(project, settings):
+    report, _ = isolated("echo 1 > one", settings=settings)
+    depute.apply(report.id)
+    assert follow_up(report, "cp one two").changed_files == ("two",)
+    assert depute.apply(report.id).files == {"two": "created"}
+    follow_up(report)
+    assert "b/one" in depute.diff(report.id)
+    depute.undo(report.id)
+    assert depute.apply(report.id).files == {"one": "created", "two": "created"}
+
+
 def test_it_merges_with_later_edits_and_follows_renames_on_either_side(project):
     commit({name: f"{name}\n{TEN_LINES}" for name in ("both.txt", "its.txt", "users.txt")})
     report, _ = isolated("sed -i 's/line 2$/agent/' *.txt; mv its.txt moved-by-it.txt")
@@ -296,3 +426,9 @@ def test_twenty_writers_commit_and_stash_at_once_and_all_apply(project, home):
     theirs["shared.txt"] = "".join(f"writer {n}\n\n\n" for n in range(20)).encode(), False
     assert state_of(project) == (before[0] | theirs, *before[1:])
     assert not workspaces(home)
+
+
+def test_a_run_that_has_a_copy_cannot_move(project, tmp_path):
+    report, _ = isolated("git init -q new; touch new/a")
+    with pytest.raises(depute.UsageError, match="can go on only there"):
+        follow_up(report, cwd=tmp_path)

@@ -1,8 +1,10 @@
 """Seeing and reverting what a writer did in the user's tree."""
 
 import asyncio
+import os
 import stat
 import subprocess
+import time
 
 import pytest
 
@@ -13,7 +15,7 @@ from tests.support.agents import agent, notices_of, write
 from tests.support.cli import depute as command
 from tests.support.trees import Cast, hand, heard, run_tree, until
 from tests.support.writers import TEN_LINES, commit, create, edit, files_in, git, sh, state_of, work
-from tests.writers.test_results import EVERY_KIND, varied
+from tests.writers.test_results import EVERY_KIND, follow_up, varied
 
 __all__ = ["varied"]
 
@@ -117,7 +119,8 @@ def test_git_clean_can_be_undone_for_small_ignored_files(project, home):
     write(project / "data.big", b"x" * 6_000_000)
     report, _ = work("git clean -fdxq; rm -rf build")
     kept = (".env", "build/tracked.txt", "local/notes.md", "untracked.txt")
-    assert report.overwritten_files == report.changed_files == kept
+    assert report.changed_files == kept
+    assert {*report.overwritten_files} == {*kept, "data.big (ignored, and too large to bring back)"}
     depute.undo(report.id)
     assert stat.S_IMODE((project / ".env").stat().st_mode) == 0o600
     assert sorted(files_in(project)) == sorted([*kept, ".gitignore", "app.py"])
@@ -138,7 +141,9 @@ def test_a_staged_version_and_a_dropped_stash_come_back(project):
     write(project / "app.py", "unstaged\n")
     before = files_in(project), git("ls-files", "-s"), git("stash", "list")
     report, _ = work(
-        "git reset -q --hard; git stash clear", "touch x; git stash -uq", "git stash pop -q; git add x"
+        "git reset -q --hard; git stash clear; git gc -q --prune=now",
+        "touch x; git stash -uq",
+        "git stash pop -q; git add x",
     )
     assert report.overwritten_files == ("app.py", "app.py (staged)", 'the stash "On main: precious"')
     depute.undo(report.id)
@@ -155,12 +160,14 @@ def test_commits_stay_and_it_says_so(project):
 
 def test_submodules_extra_folders_and_no_repository(tmp_path, monkeypatch):
     git("init", "-q", inner := tmp_path / "plain/inner")
-    for name in ("plain/a.txt", "plain/inner/b.txt", "extra/c.txt"):
+    for name in ("plain/build/a.txt", "plain/inner/b.txt", "extra/c.txt"):
         write(tmp_path / name, "old\n")
     monkeypatch.chdir(inner.parent)
     before = files_in(tmp_path)
-    report, _ = work("sed -i s/old/new/ a.txt inner/b.txt ../extra/c.txt", add_dirs=[tmp_path / "extra"])
-    assert report.changed_files == (str(tmp_path / "extra/c.txt"), "a.txt", "inner/b.txt")
+    report, _ = work(
+        "sed -i s/old/new/ build/a.txt inner/b.txt ../extra/c.txt", add_dirs=[tmp_path / "extra"]
+    )
+    assert report.changed_files == (str(tmp_path / "extra/c.txt"), "build/a.txt", "inner/b.txt")
     after, undone = files_in(tmp_path), depute.undo(report.id)
     assert files_in(tmp_path) == before
     depute.undo(undone.id)
@@ -203,6 +210,108 @@ async def test_a_siblings_changes_during_a_command_are_not_blamed_on_it(project)
     undone = depute.undo(slow.id)
     assert (list(undone.files), undone.in_doubt) == (["anonymous", "begun", "end"], ("doubtful",))
     assert list(depute.undo(runtime.id).files) == ["by-tool.txt", "doubtful"]
+
+
+async def test_a_siblings_tool_calls_hide_nothing_that_a_command_destroys(project):
+    for number in range(100):
+        write(project / f"mine/{number}", str(number))
+    writes = [create(f"new{number}", "x") for number in range(30)]
+    model = Cast(
+        {"wipe": [sh("for f in mine/*; do rm $f; sleep 0.003; done"), "Done."], "write": [*writes, "Done."]}
+    )
+    async with depute.Runtime(model=model) as runtime:
+        wiper = runtime.start(agent(), "wipe")
+        await until(lambda: not (project / "mine/0").exists())
+        runtime.start(agent(), "write")
+    assert len(depute.undo(wiper.id).files) == len(list(project.glob("mine/*"))) == 100
+
+
+async def test_work_that_a_sibling_wipes_can_be_brought_back(project):
+    async def when_running(_):
+        await until((project / "running").exists)
+        return sh("git clean -fdq")
+
+    run_it = sh(": new.py; touch running; while [ -e running ]; do sleep 0.02; done")
+    model = Cast({"victim": [create("new.py", "work\n"), run_it, "Done."], "wiper": [when_running, "Done."]})
+    async with depute.Runtime(model=model) as runtime:
+        runtime.start(agent(), "victim")
+        wiper = await runtime.run(agent(), "wiper")
+    assert "new.py" in wiper.overwritten_files
+    assert "new.py" in depute.undo(wiper.id, ["new.py"]).files
+
+
+def test_each_round_has_its_own_undo(project):
+    first, _ = work("echo work > feature.py", session_id="run")
+    second = follow_up(first, "git clean -fdq")
+    assert (second.overwritten_files, second.undo_command) == (
+        ("feature.py",),
+        f"{first.undo_command} --round 2",
+    )
+    assert "overwritten in feature.py" in command("tasks", "prune", "run").stderr
+    assert command(*second.undo_command.split()[1:]).stdout == "created  feature.py\n"
+
+
+def test_undo_does_not_delete_what_may_have_been_moved_from_out_of_its_sight(project):
+    commit({".gitignore": "dev.db\n"})
+    write(project / "dev.db", b"x" * 6_000_000)
+    report, _ = work("mv dev.db dev.db.bak")
+    undone = depute.undo(report.id)
+    assert (undone.files, undone.in_doubt, "dev.db" in undone.notes[0]) == ({}, ("dev.db.bak",), True)
+
+
+def test_uncommitted_work_in_an_ignored_clone_is_covered(project):
+    commit({".gitignore": "libs/\n"})
+    git("clone", "-q", ".", "libs/mine")
+    write(project / "libs/mine/app.py", "edited\n")
+    write(project / "libs/mine/new.py", "untracked\n")
+    before = files_in(project)
+    report, _ = work("touch x", "cd libs/mine; git checkout -q .; git clean -fdq")
+    depute.undo(report.id)
+    assert files_in(project) == before
+
+
+def test_an_ignored_file_that_outgrows_the_limit_is_no_longer_copied(project, home):
+    commit({".gitignore": "dev.db\n"})
+    write(project / "dev.db", "small")
+    report, _ = work("head -c 6000000 /dev/zero >> dev.db", "echo more >> dev.db")
+    assert (report.changed_files, list(home.glob(".local/state/depute/runs/*/changes/blobs/*"))) == ((), [])
+
+
+def test_edits_beside_a_background_command_are_left_unless_named(project):
+    def meanwhile():
+        while not (project / "served").exists():
+            time.sleep(0.02)
+        write(project / "app.py", "the user's\n")
+
+    async def in_a_thread(_):
+        await asyncio.to_thread(meanwhile)
+        return create("its.txt", "x")
+
+    model = Cast({"Go": [sh("touch served; sleep 30", run_in_background=True), in_a_thread, "Done."]})
+    undone = depute.undo(depute.run(agent(), "Go", model=model).id)
+    assert (list(undone.files), undone.in_doubt) == (["its.txt"], ("app.py", "served"))
+
+
+def test_a_file_that_becomes_a_repository_or_grows_past_the_limit(project, monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 1000)
+    commit({"thing": "x\n"})
+    report, _ = work("truncate -s 2000 app.py; rm thing; git clone -q . $TMPDIR/c; mv $TMPDIR/c thing")
+    assert report.changed_files == ("app.py", "thing", "thing/app.py", "thing/thing")
+    depute.undo(report.id, ["app.py"], force=True)
+    assert git("diff", "app.py") == ""
+
+
+def test_a_first_snapshot_has_the_bytes_on_disk_and_not_those_in_git(project):
+    git("config", "filter.flip.clean", "tr a-z A-Z")
+    commit(
+        {".gitattributes": "*.txt text\n*.up filter=flip\n", "crlf.txt": b"a\r\n", "same-size.up": "abc\n"}
+    )
+    for name in ("crlf.txt", "same-size.up"):
+        os.utime(project / name, (0, 0))
+    git("update-index", "--refresh")
+    before = files_in(project)
+    depute.undo(work("rm crlf.txt same-size.up")[0].id)
+    assert files_in(project) == before
 
 
 def test_a_file_too_large_to_keep_cannot_be_changed(project, monkeypatch):

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -14,14 +15,15 @@ from depute.core.text import printable
 from depute.runtime import revisions
 
 _CONTROLS = re.compile(rb"[\x00-\x08\x0b\x0e-\x1f\x7f]|\r(?!$)|\xc2[\x80-\x9f]")
+_MAKE_WAY = "Move what is in the way, and try again."
 _COLOURS = {"+": "green", "-": "red", "@": "cyan", "#": "yellow"}
 
 
-def show_diff(prefix: str, *, as_json: bool) -> None:
+def show_diff(prefix: str, round_number: int | None, *, as_json: bool) -> None:
     if as_json:
-        say_json({"diff": revisions.diff(prefix)})
+        say_json({"diff": revisions.diff(prefix, round=round_number)})
         return
-    if not (patch := revisions.raw_diff(prefix)):
+    if not (patch := revisions.raw_diff(prefix, round_number)):
         warn("It changed no file.")
     for line in patch.split(b"\n")[:-1]:
         if sys.stdout.isatty():
@@ -36,16 +38,19 @@ def apply_work(prefix: str, *, force: bool, dry_run: bool, as_json: bool) -> Non
         revision = revisions.apply(prefix, force=force, dry_run=dry_run)
     except ConflictError as error:
         ways = f'`depute tasks send {prefix} "Resolve the conflicts"` has the agent merge them'
-        raise _refusal(error, f"Its work is kept. {ways}, and --force takes its version.", as_json) from None
+        advice = _MAKE_WAY if force else f"Its work is kept. {ways}, and --force takes its version."
+        raise _refusal(error, advice, as_json) from None
     _tell(revision, "apply", dry_run=dry_run, as_json=as_json)
 
 
-def undo_work(prefix: str, paths: Sequence[str], *, force: bool, dry_run: bool, as_json: bool) -> None:
+def undo_work(
+    prefix: str, paths: Sequence[str], round_number: int | None, *, force: bool, dry_run: bool, as_json: bool
+) -> None:
     try:
-        revision = revisions.undo(prefix, paths, force=force, dry_run=dry_run)
+        revision = revisions.undo(prefix, paths, round=round_number, force=force, dry_run=dry_run)
     except ConflictError as error:
         ways = "Name the files to revert, or put these back as they were with --force, which can be undone."
-        raise _refusal(error, ways, as_json) from None
+        raise _refusal(error, _MAKE_WAY if force else ways, as_json) from None
     _tell(revision, "undo", dry_run=dry_run, as_json=as_json)
 
 
@@ -59,10 +64,24 @@ def _tell(revision: Revision, verb: str, *, dry_run: bool, as_json: bool) -> Non
     if as_json:
         say_json(revision)
         return
-    for path, outcome in (*revision.files.items(), *((each, "restored") for each in revision.in_git)):
-        say(f"{outcome:9}{path}".replace("\n", "\\n"))
+
+    def shown(path: str) -> str:
+        """As the next command would take it."""
+        whole = os.path.join(revision.root, path)
+        return (os.path.relpath(whole) if Path.cwd().is_relative_to(revision.root) else whole).replace(
+            "\n", "\\n"
+        )
+
+    for path, outcome in revision.files.items():
+        say(f"{outcome:9}{shown(path)}")
+    for each in revision.in_git:
+        say(f"restored {each}")
+    if revision.overwritten:
+        warn(f"This overwrites uncommitted work in {', '.join(map(shown, revision.overwritten))}.")
     if revision.in_doubt:
-        warn(f"Left unless named, as they may be another's changes: {', '.join(revision.in_doubt)}")
+        warn(
+            f"Left unless named, as they may be another's changes: {', '.join(map(shown, revision.in_doubt))}"
+        )
     for note in revision.notes:
         warn(note)
     files = counted(len(revision.files), "file")

@@ -13,7 +13,8 @@ def on_changes(head: Report, tree: Sequence[Report], *, has_record: bool) -> Ite
     if head.overwritten_files:
         yield f"overwrote uncommitted work in: {_some(head.overwritten_files)}"
     if head.undo_command and has_record:
-        yield f"To see it: depute tasks show {head.id} --diff. To take it back: {head.undo_command}"
+        showing = head.undo_command.replace(" undo ", " show ", 1)
+        yield f"To see it: {showing} --diff. To take it back: {head.undo_command}"
     for report in tree:
         who = "" if report is head else f"{report.agent} {report.id} "
         if report.apply_command:

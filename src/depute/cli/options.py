@@ -123,6 +123,8 @@ isolation = click.option(
     "--isolation", type=click.Choice(["worktree"]), help="Work in a copy of the project, and save a branch."
 )
 
+session_id = click.option("--session-id", metavar="ID", help="The new run's id.")
+
 here = click.option(
     "--here", "cwd", flag_value=".", default=None, help="Go on in this folder, not in the run's own."
 )

@@ -55,7 +55,7 @@ def _belongs_to(flag: str, word: str) -> bool:
 @click.option("-r", "--resume", metavar="ID", help="Go on with this conversation.")
 @click.option("--fork-session", is_flag=True, help="Go on in a copy of it.")
 @options.here
-@click.option("--session-id", metavar="ID", help="The new run's id.")
+@options.session_id
 @click.option("--no-session-persistence", "forget", is_flag=True, help="Delete the journals at the end.")
 @options.text_or_file("system-prompt", "Replaces the main agent's prompt.")
 @options.text_or_file("append-system-prompt", "Is added to the main agent's prompt.")

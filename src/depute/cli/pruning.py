@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from depute.cli import stored
 from depute.cli.terminal import counted, say, warn
-from depute.core.errors import StorageError, UsageError
+from depute.core.errors import ChangeError, StorageError, UsageError
 from depute.journal.runs import Run
 from depute.journal.summary import was_interrupted
 from depute.runtime.deleting import delete, why_it_must_stay
@@ -29,7 +29,7 @@ def prune_runs(prefixes: Sequence[str], days: float, *, everywhere: bool, force:
 def may_go(run: Run) -> bool:
     try:
         why = why_it_must_stay(run)
-    except StorageError as error:
+    except (StorageError, ChangeError) as error:
         why = str(error).removesuffix(".")
     if why:
         warn(f"Kept {run.id}, because {why}. To delete it all the same: depute tasks prune --force {run.id}")

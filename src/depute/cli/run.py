@@ -13,6 +13,7 @@ from depute.cli.starting import loading
 @click.argument("task", required=False)
 @options.json_schema
 @options.isolation
+@options.session_id
 @options.output
 @options.set_up
 def run(

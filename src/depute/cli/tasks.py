@@ -8,6 +8,13 @@ from depute.cli import options
 
 _id = click.argument("prefix", metavar="ID")
 _dry_run = click.option("--dry-run", is_flag=True, help="Only say what it would do.")
+_round = click.option(
+    "--round",
+    "round_number",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Only its work on the Nth prompt.",
+)
 _everywhere = click.option("--all", "everywhere", is_flag=True, help="Every project, not only this one.")
 
 
@@ -34,14 +41,15 @@ def list_tasks(everywhere: bool, limit: int, as_json: bool) -> None:
 @tasks.command()
 @_id
 @click.option("--diff", is_flag=True, help="Show what it changed, as a patch.")
+@_round
 @options.as_json
 @options.debug
-def show(prefix: str, diff: bool, as_json: bool) -> None:
+def show(prefix: str, diff: bool, round_number: int | None, as_json: bool) -> None:
     """Show where a run or an agent stands, and its report."""
-    if diff:
+    if diff or round_number:
         from depute.cli.changes import show_diff
 
-        show_diff(prefix, as_json=as_json)
+        show_diff(prefix, round_number, as_json=as_json)
     else:
         from depute.cli.overview import show_one
 
@@ -67,13 +75,16 @@ def apply(prefix: str, force: bool, dry_run: bool, as_json: bool) -> None:
 @tasks.command()
 @_id
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
+@_round
 @click.option(
     "--force", is_flag=True, help="In a conflict, put the file back as it was. Revert doubtful changes too."
 )
 @_dry_run
 @options.as_json
 @options.debug
-def undo(prefix: str, paths: tuple[str, ...], force: bool, dry_run: bool, as_json: bool) -> None:
+def undo(
+    prefix: str, paths: tuple[str, ...], round_number: int | None, force: bool, dry_run: bool, as_json: bool
+) -> None:
     """Revert what an agent and its subagents changed, and keep later edits.
 
     A conflict changes nothing. Each undo or apply prints an ID by which it can be undone in turn.
@@ -81,7 +92,7 @@ def undo(prefix: str, paths: tuple[str, ...], force: bool, dry_run: bool, as_jso
     """
     from depute.cli.changes import undo_work
 
-    undo_work(prefix, paths, force=force, dry_run=dry_run, as_json=as_json)
+    undo_work(prefix, paths, round_number, force=force, dry_run=dry_run, as_json=as_json)
 
 
 @tasks.command()

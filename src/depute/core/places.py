@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from depute.core.links import real_path
 from depute.core.text import well_formed
 
 
@@ -70,6 +71,10 @@ class Places(Struct, frozen=True, kw_only=True):
             if plain.is_relative_to(project) and not is_memory
             else path
         )
+
+    def real(self, path: Path) -> Path:
+        """Blocks. A link that leads into the user's project leads into the copy, as it does for commands."""
+        return real_path(self.reached(real_path(path))) if self.checkout else real_path(path)
 
     def in_checkout(self, path: str | Path) -> str:
         """The reverse."""

@@ -6,8 +6,11 @@ from msgspec import Struct
 class Revision(Struct, frozen=True, kw_only=True):
     id: str | None
     """Undoing this takes it back. None when nothing was changed."""
+    root: str
     files: dict[str, str]
-    """`created`, `changed` or `deleted`, by each file's path from the project's root."""
+    """`created`, `changed` or `deleted`, by each file's path from `root`."""
+    overwritten: tuple[str, ...] = ()
+    """Those whose uncommitted edits were wiped out by applying."""
     in_git: tuple[str, ...] = ()
     """The staged versions and the stashes that were put back."""
     in_doubt: tuple[str, ...] = ()

@@ -138,7 +138,7 @@ def _facts(report: Report) -> Iterator[str]:
     if report.overwritten_files:
         yield f"The user can bring that back with `{report.undo_command}`."
     if report.apply_command:
-        yield f"The user can apply it with `{report.apply_command}`."
+        yield f"To take it, use TaskApply, or tell the user of `{report.apply_command}`."
     if as_read_only:
         yield HOW_TO_ALLOW_WRITES
 

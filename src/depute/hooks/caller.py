@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from depute.core.errors import StorageError
 from depute.core.hooks import Covers, Verdict
-from depute.core.links import real_path
 from depute.core.places import Places
 from depute.core.tools import Delegates, Loads, Output, Proposal, Runs, Writes
 from depute.hooks.hook import GUARD, STOP_EVENTS, Hook, Hooks
@@ -79,7 +78,11 @@ class HookCaller(Struct, kw_only=True):
             if isinstance(path := arguments.get(name), str):
                 whole = self.places.from_cwd(path)
                 # Where `..` leads depends on the links before it.
-                plain = str(real_path(whole)) if ".." in path else os.path.normpath(whole)
+                plain = (
+                    str(self.places.real(whole))
+                    if ".." in path or self.places.checkout
+                    else os.path.normpath(whole)
+                )
                 arguments[name] = plain if places.checkout else self.places.in_checkout(plain)
         return arguments
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,10 +26,10 @@ class Target(NamedTuple):
     is_folder: bool
 
     @classmethod
-    def at(cls, written: Path) -> "Target":
+    def at(cls, written: Path, follow: Callable[[Path], Path] = real_path) -> "Target":
         """Blocks."""
         written = Path(str(written).partition("\0")[0])
-        real = real_path(written)
+        real = follow(written)
         # POSIX lets two leading slashes mean something else, so `normpath` keeps them.
         return cls(Path(os.path.normpath(re.sub("^/+", "/", str(written)))), real, os.path.isdir(real))
 

@@ -58,7 +58,7 @@ class Policy:
             case Runs():
                 return CommandCase(access, terms, self._files).decide()
             case Reads(path) | Writes(path):
-                target = Target.at(terms.places.from_cwd(path))
+                target = Target.at(terms.places.from_cwd(path), terms.places.real)
                 return self._files.decide(tool, target, writes=isinstance(access, Writes))
             case Applies(paths):
                 return self._on_applying(paths)

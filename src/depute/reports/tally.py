@@ -1,6 +1,7 @@
 """What the record says that an agent did, since the user last reopened its run."""
 
 import re
+from collections.abc import Iterable
 
 from depute.core import events
 from depute.core.events import Effects, ToolStarted
@@ -11,7 +12,6 @@ from depute.reports.sights import Sight, written_by
 REPORT_PREFIX = "report-"
 """Begins the name of a file that holds a whole report."""
 
-_ROUNDING_SECONDS = 0.001
 _A_NOTE = re.compile(r"/agent-memory(-local)?/")
 
 
@@ -23,11 +23,10 @@ class Tally:
         self._doubted: set[str] = set()
         self._running: dict[str, ToolStarted] = {}
         self._model = ""
-        self._begin_round(0, 0)
+        self._begin_round(0)
 
-    def _begin_round(self, number: int, time: float) -> None:
+    def _begin_round(self, number: int) -> None:
         self._round = number
-        self.round_began = time
         self._has_changed = False
         self.bills: dict[str, Bill] = {}
         self.turns = self.calls = self.tokens_read = self.api_ms = 0
@@ -41,11 +40,10 @@ class Tally:
         self._ran_writing_command = self._is_closing = False
         self._began = self._latest = 0.0
 
-    @property
-    def every_change_was_refused(self) -> bool:
-        """A command that ran may have made a change, but not the refused edit. A note is no change."""
+    def every_change_was_refused(self, by_commands: Iterable[str]) -> bool:
+        """A command that ran may have done its job, but not the refused edit. A note is no change."""
         refused = self._refused_tools - {"Bash"} if self._ran_writing_command else self._refused_tools
-        return bool(refused) and all(map(_A_NOTE.search, self.changed))
+        return bool(refused) and all(map(_A_NOTE.search, self.changed.union(by_commands)))
 
     @property
     def may_have_changed(self) -> bool:
@@ -80,7 +78,7 @@ class Tally:
 
     def _start(self, started: events.Started, time: float) -> None:
         if started.round != self._round:
-            self._begin_round(started.round, time - _ROUNDING_SECONDS)
+            self._begin_round(started.round)
         self.seconds += max(0, self._latest - self._began)
         self._model, self._began = started.model, time
 

@@ -47,6 +47,11 @@ class TaskApply(Parameters):
                 if names
                 else "You have its changes already."
             )
+            text += (
+                f" That overwrote uncommitted work in {', '.join(revision.overwritten)}."
+                if revision.overwritten
+                else ""
+            )
             return Output(text, effects=Effects(changed=names))
 
         return Action(Applies(judged), f"{child.id}: {', '.join(judged[:_MOST_LISTED])}", run)
@@ -54,12 +59,13 @@ class TaskApply(Parameters):
 
 def _apply(child: str, parent: str, judged: tuple[str, ...], services: Services, places: Places) -> Revision:
     from depute.workspace.changes import revising
+    from depute.workspace.changes.results import Results
 
-    with services.keeper.held():
-        # The merge can follow a file to a new name, on which the gate has not decided.
-        planned = revising.apply(services.keeper, child, places.root, dry_run=True).files
-        if strays := {places.show(places.root / path) for path in planned}.difference(judged):
-            raise ChangeError(
-                f"That would change {', '.join(sorted(strays))} too, so the user must apply it."
-            )
-        return revising.apply(services.keeper, child, places.root, by=parent)
+    def is_judged(path: str) -> bool:
+        """The merge can follow a file to a new name, on which the gate has not decided."""
+        return places.show(places.root / path) in names
+
+    keeper, names = services.keeper, set(judged)
+    with keeper.held():
+        results = Results(keeper.record.steps()).to_apply(child)
+        return revising.apply(keeper, results, places.root, by=parent, may_change=is_judged)

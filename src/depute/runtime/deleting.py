@@ -1,6 +1,7 @@
 """Deleting a run's records, but not work that only they hold."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from depute.runtime.revisions import mended
 from depute.workspace.changes import history
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.record import Branch, Record, Step
+from depute.workspace.changes.results import Results
 from depute.workspace.changes.revising import plan_applying
 from depute.workspace.changes.snapshots import store_for
 from depute.workspace.changes.store import Store
@@ -24,7 +26,7 @@ from depute.workspace.sandbox.folders import remove_tree
 
 
 def why_it_must_stay(run: Run) -> str | None:
-    """For a run that is not live. Raises `StorageError`."""
+    """For a run that is not live. Raises `StorageError` or `ChangeError`."""
     if not (Record(run.folder).folder.exists() or any(Copy.all_in(run.folder))):
         return None
     with mended(run) as (keeper, problems):
@@ -33,15 +35,24 @@ def why_it_must_stay(run: Run) -> str | None:
 
 
 def _only_in_the_record(keeper: Keeper) -> Iterator[str]:
-    yield from (f"what its commands did in {each.root} cannot be told" for each in unsettled(keeper.record))
     steps = keeper.record.steps()
-    latest, done = {each.agents[0]: each for each in steps if each.kind == "result"}, history.applied(steps)
-    for agent, result in latest.items():
-        if result.changes and result.id not in done and not _is_elsewhere(result, keeper):
+    results = Results(steps)
+    for agent in results.agents():
+        if not all(_is_elsewhere(each, keeper) for each in results.waiting(agent)):
             yield f"the work of {agent} is neither applied nor all on a branch (depute tasks apply {agent})"
-    made = [each for each in history.in_force(steps) if each.kind not in ("result", "undo")]
-    shared = [each for each in made if not keeper.is_a_copy(each.root)]
-    if lost := sorted(overwritten(shared, keeper, find_places())):
+    # Apart, or one agent's wiping out another's work would come to nothing.
+    parts = defaultdict[object, list[Step]](list)
+    for step in history.in_force(steps):
+        if (
+            step.kind != "result"
+            and not keeper.is_a_copy(step.root)
+            and (step.kind != "undo" or step.is_doubtful)
+        ):
+            parts[(step.agents, step.round) if step.agents else step.id].append(step)
+    places = find_places()
+    if lost := sorted(
+        {name for some in parts.values() for name in overwritten(some, keeper, places, and_gone=False)}
+    ):
         more = f" and {len(lost) - 3} more" if lost[3:] else ""
         yield f"only it has the uncommitted edits that were overwritten in {', '.join(lost[:3])}{more}"
 
@@ -55,8 +66,7 @@ def _is_elsewhere(result: Step, keeper: Keeper) -> bool:
         if result.branches and not result.is_partial and all(map(is_kept, result.branches)):
             return True
     with suppress(GitError, ChangeError, OSError):  # As after a squash.
-        changes, merge = plan_applying(keeper, result.agents[0], Path(result.root), "stop")
-        return not (changes or merge.conflicts)
+        return not any(plan_applying(keeper, [result], Path(result.root), "stop"))
     return False
 
 
@@ -81,9 +91,12 @@ def _drop_snapshots(roots: Iterator[Path], state: Path) -> None:
     """They only save time, except to a command or a copy that is under way. The next run makes them anew."""
     for root in roots:
         if (folder := store_for(root, state)).exists():
-            with Store(folder, state, os.environ).held():
+            with Store(folder, state, os.environ).locked():
                 if not any(_needs_snapshots(run, root) for run in Runs(state).latest(None)):
-                    (folder / "HEAD").unlink()
+                    (folder / "HEAD").unlink(missing_ok=True)
+                    (folder / "index").unlink(
+                        missing_ok=True
+                    )  # A kill must not leave it without its objects.
                     remove_tree(folder)
 
 

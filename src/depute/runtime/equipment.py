@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import partial
 from operator import methodcaller
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from depute.core.events import Notice, Recorder
 from depute.core.model import Model
@@ -35,12 +35,14 @@ from depute.tools import BUILT_IN
 from depute.tools.parameters import BoundTool
 from depute.workspace.files import LocalFiles
 from depute.workspace.sandbox import Sandbox
-from depute.workspace.sandbox.confinement import Isolation
 from depute.workspace.search import Searcher
 from depute.workspace.shell import AgentShell, Confinement
 from depute.workspace.storing import store
 from depute.workspace.web import AgentWeb
 from depute.workspace.workspace import LocalWorkspace
+
+if TYPE_CHECKING:
+    from depute.runtime.premises import Premises
 
 _NO_SHELL = Sandbox("none", scratch_layer=False, summary="", advice=())
 
@@ -53,12 +55,13 @@ class Equipment:
         node: Node,
         state: State,
         recorder: Recorder,
-        isolation: Isolation | None,
+        premises: "Premises | None",
         no_undo: Collection[Path] | None,
     ) -> None:
         """`no_undo` has the folders that get no snapshots. It is None if no command can write."""
         setup, access, places = services.setup, blueprint.access, blueprint.policy.terms.places
         self._agent_id = node.id
+        self._premises = premises
         self._blueprint = blueprint
         self._services = services
         self._state = state
@@ -97,9 +100,7 @@ class Equipment:
         self.jobs = Jobs(
             state.dealings, recorder, gate.policy.terms.outputs, self._secrets.hide, services.jobs
         )
-        self._shell = AgentShell(
-            blueprint.sandbox or _NO_SHELL, self._confinement(isolation), services.observers
-        )
+        self._shell = AgentShell(blueprint.sandbox or _NO_SHELL, self._confinement(), services.observers)
         self._workspace = LocalWorkspace(
             read_only=access.read_only,
             files=LocalFiles(places, self._store_file),
@@ -122,6 +123,8 @@ class Equipment:
 
     def _store_file(self, path: Path, text: str) -> None:
         terms = self._blueprint.policy.terms
+        if self._premises:
+            self._premises.check_not_lent(path)
         if path.is_relative_to(terms.tmp):
             store(path, text)
         else:
@@ -139,6 +142,7 @@ class Equipment:
             owned=terms.owned if terms.sandboxed else None,
             holds_observers=terms.sandboxed,
             notify=self._notify,
+            tidy=self._premises.make_safe if self._premises else lambda: None,
         )
 
     def _told_to_hooks(self, node: Node) -> dict[str, Any]:
@@ -158,14 +162,14 @@ class Equipment:
             self._noted.add(text)
             self._recorder.emit(Notice(self._secrets.hide(well_formed(text))))
 
-    def _confinement(self, isolation: Isolation | None) -> Confinement:
+    def _confinement(self) -> Confinement:
         setup, terms = self._services.setup, self._blueprint.policy.terms
         return Confinement(
             root=terms.places.root,
             cwd=terms.places.cwd,
             extra_dirs=terms.places.extra_dirs,
             owned=terms.owned,
-            isolation=isolation,
+            isolation=self._premises.isolation if self._premises else None,
             read_only=terms.read_only,
             tmp=terms.tmp,
             outputs=terms.outputs,

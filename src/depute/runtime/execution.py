@@ -84,7 +84,7 @@ class Execution(Struct, kw_only=True):
             stop.remove_done_callback(cancel)  # `stop` lasts as long as the run, and would keep all this.
         if ending and self.reviewer:
             ending = self.reviewer.fall_back(self.state.draft, ending)
-        if not ending and not self.blueprint.access.read_only and self.state.tally.every_change_was_refused:
+        if not ending and not self.blueprint.access.read_only and await self.clerk.finds_it_thwarted():
             ending = Ending("denied", "The agent was refused each call that could have made its change.")
         return await self._finish(ending)
 
@@ -114,17 +114,17 @@ class Execution(Struct, kw_only=True):
             await self.claim.take(owned or ())
 
     async def _equip(self) -> Equipment:
-        blueprint, services, isolation = self.blueprint, self.services, None
+        blueprint, services = self.blueprint, self.services
         if blueprint.site.copies:
             from depute.runtime.premises import Premises
 
             self.premises = Premises(blueprint, services, self.node, self.recorder)
-            isolation = await self.premises.enter()
+            await self.premises.enter()
         is_enforced = blueprint.sandbox is None or (
             blueprint.access.read_only and blueprint.policy.terms.sandboxed
         )
         no_undo = None if is_enforced else await services.undo_obstacles()
-        return Equipment(blueprint, services, self.node, self.state, self.recorder, isolation, no_undo)
+        return Equipment(blueprint, services, self.node, self.state, self.recorder, self.premises, no_undo)
 
     async def _work_on(self, chosen: Choice | Model, seat: Seat, clock: Clock) -> Ending | None:
         self.equipment = await self._equip()

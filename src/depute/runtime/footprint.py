@@ -1,4 +1,4 @@
-"""What an agent and its descendants changed, by the record, in the terms of a receipt."""
+"""What an agent and its descendants changed, by the record, in the terms of a receipt. All of it blocks."""
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -11,51 +11,62 @@ from depute.core.text import well_formed
 from depute.workspace.changes import history, losses
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.record import Step
+from depute.workspace.changes.results import Results
 
 
-def with_changes(
-    report: Report, agents: Collection[str], since: float, keeper: Keeper, places: Places
-) -> Report:
-    """Blocks."""
-    steps = [
-        each
-        for each in history.made_by(history.in_force(keeper.record.steps()), agents)
-        if each.time >= since
-    ]
-    shared = [each for each in steps if not keeper.is_a_copy(each.root)]
+def changed_files(agents: Collection[str], keeper: Keeper, places: Places) -> set[str]:
+    """In this round, and in the trees that the agent sees."""
+    steps = [each for each in _made_by(agents, keeper) if each.round == keeper.round]
     seen = history.by_root(
-        [*shared, *(each for each in steps if places.checkout and each.root == str(places.root))]
+        each for each in steps if each.root == str(places.root) or not keeper.is_a_copy(each.root)
     )
-    changed = {places.show(Path(root, path)) for root, some in seen.items() for path in history.chains(some)}
-    lost = sorted(overwritten(shared, keeper, places))
-    can_undo = lost or any(map(history.chains, history.by_root(shared).values()))
+    return {places.show(Path(root, path)) for root, some in seen.items() for path in history.chains(some)}
+
+
+def with_changes(report: Report, agents: Collection[str], keeper: Keeper, places: Places) -> Report:
+    ever = [each for each in _made_by(agents, keeper) if not keeper.is_a_copy(each.root)]
+    steps = [each for each in ever if each.round == keeper.round]
+    lost = sorted(overwritten(steps, keeper, places))
+    can_undo = lost or any(map(history.chains, history.by_root(steps).values()))
+    which = f" --round {keeper.round + 1}" if len(ever) > len(steps) else ""
     return replace(
         report,
-        changed_files=tuple(sorted(changed.union(report.changed_files))),
+        changed_files=tuple(sorted(changed_files(agents, keeper, places).union(report.changed_files))),
         overwritten_files=tuple(lost),
-        undo_command=f"depute tasks undo {report.id}" if can_undo else None,
+        undo_command=f"depute tasks undo {report.id}{which}" if can_undo else None,
     )
 
 
-def overwritten(steps: Sequence[Step], keeper: Keeper, places: Places) -> Iterator[str]:
-    """Blocks."""
+def _made_by(agents: Collection[str], keeper: Keeper) -> list[Step]:
+    return history.made_by(history.in_force(keeper.record.steps()), agents)
+
+
+def overwritten(
+    steps: Sequence[Step], keeper: Keeper, places: Places, *, and_gone: bool = True
+) -> Iterator[str]:
+    """`and_gone` adds what no undo can bring back."""
     for root, some in history.by_root(steps).items():
         paths = losses.overwritten(Path(root), some, keeper.record.blobs, keeper.environ)
         yield from (places.show(Path(root, path)) for path in paths)
         yield from map(well_formed, losses.lost_in_git(Path(root), some, keeper.environ))
+        gone = (places.show(Path(root, name)) for step in some for name in step.lost if and_gone)
+        yield from (f"{name} (ignored, and too large to bring back)" for name in gone)
 
 
 def with_result(report: Report, result: Step, keeper: Keeper, places: Places) -> Report:
-    """Blocks. What the agent did in its copy counts as far as it is in the result."""
-    changes = history.to_apply(keeper.record.steps(), result.agents[0])
+    """What the agent did in its copy counts as far as it waits to be applied."""
+    waiting = Results(keeper.record.steps()).waiting(result.agents[0])
     beside = (name for name in report.changed_files if not places.from_cwd(name).is_relative_to(places.root))
-    names = [
-        f"{each.name} in {each.repository[:-1]}" if each.repository else each.name for each in result.branches
+    branches = [
+        each for step in {step.id: step for step in (result, *waiting)}.values() for each in step.branches
     ]
+    names = [f"{each.name} in {each.repository[:-1]}" if each.repository else each.name for each in branches]
     return replace(
         report,
-        changed_files=tuple(sorted({*beside, *(places.show(places.root / each.path) for each in changes)})),
+        changed_files=tuple(
+            sorted({*beside, *(places.show(places.root / each) for each in history.chains(waiting))})
+        ),
         branch=well_formed(names[0]) if names else None,
         other_branches=tuple(map(well_formed, names[1:])),
-        apply_command=f"depute tasks apply {result.agents[0]}" if changes else None,
+        apply_command=f"depute tasks apply {result.agents[0]}" if waiting else None,
     )

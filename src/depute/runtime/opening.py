@@ -1,13 +1,14 @@
 """Beginning a run, or taking hold of a stored one with the options that it had."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from depute.core.errors import UsageError
+from depute.core.errors import ChangeError, UsageError
 from depute.core.events import StoredEvent
 from depute.journal.file import read_journal
 from depute.journal.runs import Manifest, Run, Runs
@@ -50,7 +51,7 @@ def open_run(options: Options) -> Opening:
         stored, summaries = _stored_manifest(run), run.summaries()
         goes_on = was_interrupted(summaries)
         setup = _set_up_again(stored, options, goes_on=goes_on)
-        _settle_commands(run, setup)
+        _take_up_changes(run, stored, setup)
     except BaseException:
         run.release()
         raise
@@ -63,12 +64,18 @@ def open_run(options: Options) -> Opening:
     )
 
 
-def _settle_commands(run: Run, setup: Setup) -> None:
+def _take_up_changes(run: Run, stored: Manifest, setup: Setup) -> None:
     """Records what commands had changed when the run was killed."""
-    if (run.folder / "changes").exists():
+    if any((run.folder / name).exists() for name in ("changes", "workspaces")):
         from depute.workspace.changes.keeper import Keeper
+        from depute.workspace.isolation.layout import Copy
 
-        with (keeper := Keeper(run.folder, setup.places, setup.environ)).held():
+        if moved := next(
+            (each for each in Copy.all_in(run.folder) if stored.root != str(setup.places.root)), None
+        ):
+            raise UsageError(f"{moved.agent} has a copy of {stored.root}, so this run can go on only there.")
+        # If that fails, `tasks undo` will say so.
+        with (keeper := Keeper(run.folder, setup.places, setup.environ)).held(), suppress(ChangeError):
             keeper.settle_commands()
 
 

@@ -2,19 +2,20 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from depute.core.calling import to_the_end
-from depute.core.errors import GitError, IsolationError, UsageError
+from depute.core.errors import GitError, IsolationError, ToolError, UsageError
 from depute.core.events import Notice, Received, Recorder
 from depute.core.text import well_formed
 from depute.delegation.node import Node
 from depute.loop.outcome import Ending
 from depute.runtime.blueprint import Blueprint
 from depute.runtime.services import Services
-from depute.workspace.isolation import saving
-from depute.workspace.isolation.layout import Beginning, Copy
+from depute.workspace.isolation import saving, twins
+from depute.workspace.isolation.layout import Beginning, Copy, Twin
 from depute.workspace.isolation.making import Maker
 from depute.workspace.sandbox.confinement import Isolation
 
@@ -27,12 +28,14 @@ class Premises:
         self._recorder = recorder
         self._node = node
         self.copy = Copy.around(self._places.root)
+        self.isolation: Isolation | None = None
+        self._twins: tuple[Twin, ...] = ()
         self.saved: saving.Saved | None = None
         self._holder = next(each for each in node.lineage() if each.id == self.copy.agent)
         self._turn = services.copy_locks.setdefault(self.copy.agent, asyncio.Lock())
         self._tenants = services.tenants.setdefault(self.copy.agent, set())
 
-    async def enter(self) -> Isolation:
+    async def enter(self) -> None:
         """Raises `IsolationError`."""
         async with self._turn:
             self._tenants.add(self._node.id)
@@ -51,7 +54,19 @@ class Premises:
                     )
         if beginning.lent and not self._places.is_mounted and self._blueprint.sandbox:
             self._recorder.emit(Notice(_UNMOUNTED.format(well_formed(", ".join(beginning.lent[:3])))))
-        return await asyncio.to_thread(self.copy.isolation, beginning)
+        self._twins, self.isolation = beginning.twins, await asyncio.to_thread(self.copy.isolation, beginning)
+
+    def make_safe(self) -> None:
+        """Blocks. A hook may run git in the copy."""
+        for twin in self._twins:
+            with suppress(OSError):
+                twins.make_safe(self.copy.root / twin.path / ".git", twin)
+
+    def check_not_lent(self, path: Path) -> None:
+        """Raises `ToolError`. Commands would not see what a file tool put there."""
+        for name in self.isolation.lent if self.isolation else ():
+            if path.is_relative_to(self.copy.root / name):
+                raise ToolError(f"{name} is the user's own. Only a command can change it, and only for you.")
 
     def _find_or_make(self, tell: Callable[[str], None]) -> Beginning:
         if beginning := self.copy.beginning():

@@ -76,6 +76,19 @@ class Clerk:
                 await recorder.flush()
         return report
 
+    async def finds_it_thwarted(self) -> bool:
+        """Whether each call that could have made its change was refused."""
+        tally, by_commands = self._state.tally, set[str]()
+        if tally.every_change_was_refused(()) and await self._has_record():
+            from depute.runtime.footprint import changed_files
+
+            agents = {each.id for each in self._node.subtree()}
+            with suppress(StorageError, OSError):
+                by_commands = await asyncio.to_thread(
+                    changed_files, agents, self._services.keeper, self._places
+                )
+        return tally.every_change_was_refused(by_commands)
+
     async def _has_record(self) -> bool:
         """Most agents only read, and need not load what reads it."""
         is_idle = not (self._state.tally.may_have_changed or self._node.children)
@@ -88,7 +101,7 @@ class Clerk:
 
         keeper, places = self._services.keeper, self._places
         with suppress(StorageError, GitError, OSError):  # The agent's words matter more than the list.
-            report = footprint.with_changes(report, agents, self._state.tally.round_began, keeper, places)
+            report = footprint.with_changes(report, agents, keeper, places)
             if premises and premises.saved and premises.saved.result:
                 report = footprint.with_result(report, premises.saved.result, keeper, places)
         is_its_own = premises and premises.saved

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from depute.core.calling import to_the_end
 from depute.core.errors import GitError, ToolError
 from depute.core.shell import Command, CommandResult, Shell
+from depute.workspace.changes.blame import Runner
 from depute.workspace.changes.keeper import Keeper
-from depute.workspace.changes.tracker import PULSE_SECONDS, Runner
+from depute.workspace.changes.tracker import PULSE_SECONDS
 
 
 class RecordedShell(Struct, frozen=True, kw_only=True):
@@ -23,13 +24,19 @@ class RecordedShell(Struct, frozen=True, kw_only=True):
     holds_observers: bool
     """The sandbox keeps a command that only looks from writing."""
     notify: Callable[[str], None]
+    tidy: Callable[[], None]
+    """Is called after each command, and blocks."""
 
     async def run(self, command: Command) -> CommandResult:
         if command.observes and self.holds_observers:
             return await self.shell.run(command)
         owned = None if self.owned is None else tuple(map(str, self.owned))
         runner = Runner(
-            agent=self.agent_id, command=command.text, owned=owned, in_background=bool(command.output_file)
+            agent=self.agent_id,
+            command=command.text,
+            owned=owned,
+            in_background=bool(command.output_file),
+            round=self.keeper.round,
         )
         runners = {tree: replace(runner) for tree in self.trees}
         pulse = asyncio.create_task(self._pulse())
@@ -54,12 +61,14 @@ class RecordedShell(Struct, frozen=True, kw_only=True):
         return tuple(too_large)
 
     def _end(self, runners: dict[Path, Runner]) -> list[str]:
+        self.tidy()
         failures = []
         for tree, runner in runners.items():
             try:
                 self.keeper.tracker(tree).end(runner)
             except (GitError, OSError) as error:
-                failures.append(f"What a command changed in {tree} is not recorded yet: {error}.")
+                what = f"What a command changed in {tree} is not on the receipt"
+                failures.append(f"{what}: {error}. `tasks undo` will look again.")
         return failures
 
     async def _pulse(self) -> None:

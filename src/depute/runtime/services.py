@@ -42,7 +42,8 @@ _log = logging.getLogger("depute")
 
 
 class Services:
-    def __init__(self, setup: Setup, run: Run | None = None) -> None:
+    def __init__(self, setup: Setup, run: Run | None = None, round_number: int = 0) -> None:
+        self._round = round_number
         concurrency = setup.settings.limits.concurrency
         self.setup = setup
         self.run = run or Runs(setup.places.state).new()
@@ -124,7 +125,7 @@ class Services:
         """A run that only reads need not load it."""
         from depute.workspace.changes.keeper import Keeper
 
-        return Keeper(self.run.folder, self.setup.places, self.setup.environ)
+        return Keeper(self.run.folder, self.setup.places, self.setup.environ, self._round)
 
     async def undo_obstacles(self) -> dict[Path, str]:
         """The folders in which commands cannot be undone, with the reason for each."""

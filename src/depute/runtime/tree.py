@@ -26,7 +26,7 @@ def new_agent_id() -> str:
 
 class Tree:
     def __init__(self, opening: Opening) -> None:
-        self.services = Services(opening.setup, opening.run)
+        self.services = Services(opening.setup, opening.run, opening.round)
         self.tops: dict[str, Member] = {}
         self._opening = opening
         self._manifest_is_saved = False

@@ -16,7 +16,6 @@ from typing import TypeVar
 from msgspec import structs
 
 from depute.core.errors import StorageError, ToolError, nearest
-from depute.core.links import real_path
 from depute.core.places import Places
 from depute.core.text import decode
 from depute.core.workspace import CellChange, Content, Page, Portion
@@ -57,7 +56,7 @@ class LocalFiles:
 
     async def _on(self, path: str, operation: Callable[[Path], _T]) -> _T:
         def attempt() -> _T:
-            real = real_path(self._places.from_cwd(path))
+            real = self._places.real(self._places.from_cwd(path))
             try:
                 return operation(real)
             except FileNotFoundError:

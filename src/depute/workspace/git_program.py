@@ -97,6 +97,11 @@ def join(names: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{name}\0" for name in names))
 
 
+def few_or_none(paths: Collection[str]) -> Collection[str]:
+    """Pathspecs for a listing. git tries each on every file, so for many it is quicker to list all."""
+    return paths if len(paths) < 100 else ()
+
+
 def settings_from(answer: bytes | None) -> list[tuple[str, str]]:
     pairs = (entry.partition("\n") for entry in split(answer))
     return [(name, value if has_value else "true") for name, has_value, value in pairs]

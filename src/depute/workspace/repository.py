@@ -8,7 +8,7 @@ from typing import Any
 
 from depute.core.errors import GitError
 from depute.workspace.git_folders import git_dirs, is_self_contained
-from depute.workspace.git_program import GitProgram, settings_from, split, without_filters
+from depute.workspace.git_program import GitProgram, few_or_none, settings_from, split, without_filters
 
 
 class Repository:
@@ -82,10 +82,16 @@ class Repository:
 
     def blobs_in(self, commit: str, names: Collection[str]) -> dict[str, str]:
         """Those of the files that the commit has."""
-        some, wanted = names if len(names) < 100 else (), set(names)
+        some, wanted = few_or_none(names), set(names)
         entries = split(self.git("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *some))
         pairs = (entry.split("\t", 1) for entry in entries)
         return {name: about.split()[2] for about, name in pairs if name in wanted}
+
+    def comparison(self, one: str | None, other: str | None) -> bytes:
+        """A raw diff of two commits, of which None is the empty one."""
+        return self.git(
+            "diff-tree", "-r", "-z", "--no-renames", *(each or self.empty_tree() for each in (one, other))
+        )
 
     def renames_since(self, commit: str) -> dict[str, str]:
         """As the index has them."""

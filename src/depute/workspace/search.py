@@ -10,7 +10,6 @@ from pathlib import Path
 
 from depute.core.errors import ToolError
 from depute.core.globs import expand_widely
-from depute.core.links import real_path
 from depute.core.places import Places
 from depute.core.workspace import Hit, Hits, Search
 from depute.workspace.programs import find_program
@@ -58,7 +57,7 @@ class Searcher:
     def _locate(self, path: str) -> tuple[list[str], Path, str]:
         ripgrep = find_ripgrep(self._environ, self._places.root, *self._places.extra_dirs)
         program = [ripgrep] if ripgrep else [sys.executable, "-P", str(Path(__file__).with_name("pygrep.py"))]
-        real = real_path(self._places.from_cwd(path))
+        real = self._places.real(self._places.from_cwd(path))
         if os.path.isdir(real):
             return program, real, "."
         if os.path.isfile(real):

@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
@@ -13,10 +13,9 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from depute.core.errors import ToolError
-from depute.core.links import real_path
 from depute.core.shell import NOT_OWNED, TO_CHECK, Command, CommandResult, by_cause, kept_from
 from depute.core.text import well_formed
-from depute.workspace.sandbox import Sandbox, bubblewrap, landlock, leftovers, owning, seatbelt
+from depute.workspace.sandbox import Sandbox, bubblewrap, landlock, leftovers, seatbelt
 from depute.workspace.sandbox.causes import Causes
 from depute.workspace.sandbox.confinement import Confinement
 from depute.workspace.sandbox.environment import without_secrets
@@ -27,6 +26,7 @@ from depute.workspace.sandbox.history import Seal, sealer_in
 from depute.workspace.sandbox.index import STILL_MARKED, Marks, marked_copy, tracked_among
 from depute.workspace.sandbox.moving import Mover
 from depute.workspace.sandbox.output import Output
+from depute.workspace.sandbox.owning import CHANGED_MEANWHILE, OwnedPaths
 from depute.workspace.sandbox.planting import STAYS, Watch
 from depute.workspace.sandbox.policy import Access, Policy, Request, decide
 from depute.workspace.sandbox.process import Launch, LaunchError, run_process
@@ -114,6 +114,7 @@ class AgentShell:
         may_write = writes or confinement.is_ordinary(network=command.network)
         seal = Seal() if may_write else self._seal(denied, around)
         mover = Mover(around.projects, confinement.state / "moved")
+        owned = OwnedPaths(confinement.owned or (), scratch_layer=scratch_layer)
         tracked, marks, index = tracked_among(denied, around), None, None
         with self._output(command) as output, ExitStack() as stack:
             if tracked and writes:
@@ -132,44 +133,45 @@ class AgentShell:
                 unwritable=guarded,
                 worktrees=other_worktrees(repositories.folders, around, folders, (*guarded, *denied)),
                 index=index,
-                owned=owning.openable(confinement.owned or (), scratch_layer=scratch_layer),
-                lent=self._lent(around),
+                owned=owned.mounted,
+                lent=confinement.isolation.still_lent(around.root) if confinement.isolation else (),
                 can_mount=self._sandbox.backend == "bubblewrap",
                 alternates=seal.alternates,
             )
             if writes and not confinement.is_ordinary(network=command.network):
                 request.worktrees.check_renames(command.text)
             policy = decide(confinement, around, folders, request)
-            layered = [policy.relocation.real(path) for path in policy.paths(Access.SCRATCH)]
-            layers = [self._layer(path, folders, command) for path in layered if path not in request.lent]
-            lent = [self._layer(path, folders) for path in layered if path in request.lent]
-            shared = [*layers, *lent] if command.observes else lent if command.output_file else []
-            launch = self._enforce(policy, folders, [*layers, *lent], shared)
+            layers, launch = self._enforce(policy, request, folders, command)
             run_process(launch, command.text, output, _stopper(command, stop, watch))
             for layer in layers if writes else ():
-                unmounted = set(confinement.owned or ()).difference(request.owned)
-                owning.bring_out(unmounted, layer, (*confinement.unwritable(), *guarded, *denied))
+                owned.bring_out(layer, (*confinement.unwritable(), *guarded, *denied))
             causes = Causes(command.text, output.text(), around.root)
             notes = [
                 *causes.notes(guarded, denied, seal),
+                *causes.of_worktrees(request.worktrees, lambda path: policy.access(path) is Access.HIDDEN),
+                *(self._notes_for_a_writer(causes, guarded, denied, around) if writes else ()),
             ]
-            notes += causes.of_worktrees(request.worktrees, lambda path: policy.access(path) is Access.HIDDEN)
-            if writes and self._sandbox.confines_writers:
-                notes += causes.of_stash((*guarded, *denied))
-            elif writes:
-                notes += causes.of_landlock(denied, around.projects)
             for note in notes:
                 output.write(os.fsencode(f"\n{note}\n"))
-        swept = [] if command.observes else [path for layer in layers for path in layer.sweep()]
+        swept = [
+            path for layer in layers if not command.observes for path in layer.sweep(is_a_writers=writes)
+        ]
         outcomes = [(path, f"moved to {new}") for new, path in mover.moved.items()]
         outcomes += [(path, TO_CHECK + STAYS) for path in (watch.staying if watch else ())]
         outcomes += [(around.root / name, TO_CHECK + STILL_MARKED) for name in (marks.stuck if marks else ())]
+        outcomes += [(path, TO_CHECK + CHANGED_MEANWHILE) for path in owned.outdated]
         if writes:
             outcomes += [(path, "git left it as it was") for path in causes.left_behind((*guarded, *denied))]
-        if writes:
             outcomes, swept = [*outcomes, *((path, NOT_OWNED) for path in swept)], []
         kept = (well_formed(kept_from(around.name_of(path), outcome)) for path, outcome in outcomes)
         return output.result(discarded=tuple(sorted([*map(around.name_of, swept), *kept])))
+
+    def _notes_for_a_writer(
+        self, causes: Causes, guarded: tuple[Path, ...], denied: tuple[Path, ...], around: Surroundings
+    ) -> Iterator[str]:
+        if self._sandbox.confines_writers:
+            return causes.of_stash((*guarded, *denied))
+        return causes.of_landlock(denied, around.projects)
 
     def _guards(
         self, repositories: Repositories, command: Command, mover: Mover, stack: ExitStack
@@ -201,26 +203,23 @@ class AgentShell:
         seen = [each for each in seen if not any(map(each.objects.is_relative_to, denied))]
         return sealer_in(self._sandbox.scratch_parent).seal(seen)
 
-    def _lent(self, around: Surroundings) -> tuple[Path, ...]:
-        """Those that are still there, in the project and in its copy."""
-        isolation = self._confinement.isolation
-        pairs = (
-            [(isolation.project / name, around.root / name) for name in isolation.lent] if isolation else []
-        )
-        return tuple(
-            pair[0] for pair in pairs if all(each.is_dir() and real_path(each) == each for each in pair)
-        )
-
     def _enforce(
-        self, policy: Policy, folders: AgentFolders, layers: list[ScratchLayer], shared: list[ScratchLayer]
-    ) -> Launch:
+        self, policy: Policy, request: Request, folders: AgentFolders, command: Command
+    ) -> tuple[list[ScratchLayer], Launch]:
+        """With the layers over its projects. Those over lent folders are never swept."""
         match self._sandbox.backend:
             case "bubblewrap":
-                return bubblewrap.launch(self._sandbox, policy, folders, layers, shared=shared)
+                layered = [policy.relocation.real(path) for path in policy.paths(Access.SCRATCH)]
+                layers = [self._layer(path, folders, command) for path in layered if path not in request.lent]
+                lent = [self._layer(path, folders) for path in layered if path in request.lent]
+                shared = [*layers, *lent] if command.observes else lent if command.output_file else []
+                return layers, bubblewrap.launch(
+                    self._sandbox, policy, folders, [*layers, *lent], shared=shared
+                )
             case "landlock":
-                return landlock.launch(self._sandbox.landlock_abi, policy)
+                return [], landlock.launch(self._sandbox.landlock_abi, policy)
             case _:
-                return seatbelt.launch(policy)
+                return [], seatbelt.launch(policy)
 
     def _output(self, command: Command) -> Output:
         return Output(command.output_limit, self._confinement.outputs, command.output_file)

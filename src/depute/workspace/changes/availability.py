@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from depute.workspace.changes.coverage import BUILD_FOLDERS, DEPENDENCY_FOLDERS
+from depute.workspace.changes.coverage import CACHE_FOLDERS
 from depute.workspace.git_folders import git_dirs
 from depute.workspace.git_program import GitProgram
 
@@ -27,7 +27,7 @@ def why_no_snapshots(tree: Path, home: Path, environ: Mapping[str, str]) -> str 
 def _is_modest(tree: Path) -> bool:
     count = size = 0
     for folder, folders, files in os.walk(tree):
-        folders[:] = set(folders) - DEPENDENCY_FOLDERS - BUILD_FOLDERS - {".git"}
+        folders[:] = set(folders) - CACHE_FOLDERS - {".git"}
         count += len(folders) + len(files)
         for name in files if count <= MAX_LOOSE_FILES else ():
             with suppress(OSError):

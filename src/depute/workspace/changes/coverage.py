@@ -18,13 +18,14 @@ MAX_FILES = 5000
 DEPENDENCY_FOLDERS = frozenset(
     {"node_modules", "bower_components", ".venv", "venv", "__pypackages__", ".pixi", "vendor", "Pods", "deps"}
 )
-BUILD_FOLDERS = frozenset(
+CACHE_FOLDERS = frozenset(
     """
     .build .cache .dart_tool .gradle .hypothesis .mypy_cache .next .nox .nuxt .parcel-cache .pytest_cache
-    .ruff_cache .svelte-kit .terraform .tox .turbo __pycache__ _build build coverage dist htmlcov obj out
-    target
+    .ruff_cache .svelte-kit .terraform .tox .turbo .venv __pycache__ node_modules
     """.split()  # noqa: SIM905
 )
+"""These hold nobody's own work, whether or not git ignores them."""
+_BUILD_FOLDERS = CACHE_FOLDERS | {"_build", "build", "coverage", "dist", "htmlcov", "obj", "out", "target"}
 _BUILT_FILES = (
     *(".a", ".class", ".coverage", ".d", ".DS_Store", ".dll", ".dylib", ".eslintcache", ".log", ".o", ".obj"),
     *(".pyc", ".pyo", ".so", ".swp", ".tsbuildinfo"),
@@ -58,9 +59,14 @@ def worth_keeping(root: Path, ignored: Iterable[str]) -> tuple[list[str], set[st
     return kept, left | {name for files in groups.values() for name in files}.difference(kept)
 
 
+def is_replaceable(root: Path, name: str) -> bool:
+    """Whether an ignored file or folder looks like something that a tool can make again."""
+    return name.endswith(_BUILT_FILES) or any(_is_generated(root / each) for each in lineage(name))
+
+
 def _is_generated(folder: Path) -> bool:
     return (
-        folder.name in BUILD_FOLDERS or os.path.exists(folder / "CACHEDIR.TAG") or holds_dependencies(folder)
+        folder.name in _BUILD_FOLDERS or os.path.exists(folder / "CACHEDIR.TAG") or holds_dependencies(folder)
     )
 
 

@@ -1,9 +1,11 @@
 """Reading a run's steps: whose they are, which still stand, and what they come to. No disk is touched."""
 
+import os
 from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from depute.core.globs import lineage
 from depute.workspace.changes.record import Change, Step
 
 
@@ -19,20 +21,37 @@ def in_force(steps: Sequence[Step]) -> list[Step]:
     return standing[::-1]
 
 
-def made_by(steps: Iterable[Step], agents: Collection[str]) -> list[Step]:
+def made_by(steps: Sequence[Step], agents: Collection[str], *, as_bystander: bool = False) -> list[Step]:
     """What they changed, or may have. An isolated agent's result counts once it is applied."""
-    steps = list(steps)
     results = {step.id for step in steps if step.kind == "result" and step.agents[0] in agents}
-    return [
-        step
-        for step in steps
-        if step.kind != "result"
-        and (any(each in agents for each in step.agents) or (step.kind == "apply" and step.of[0] in results))
-    ]
+
+    def is_theirs(step: Step) -> bool:
+        named = (*step.agents, *(step.bystanders if as_bystander else ()))
+        return any(each in agents for each in named) or (
+            step.kind == "apply" and not results.isdisjoint(step.of)
+        )
+
+    return [step for step in steps if step.kind != "result" and is_theirs(step)]
 
 
 def is_in_doubt(step: Step, agents: Collection[str]) -> bool:
-    return step.kind == "command" and (step.is_late or not all(each in agents for each in step.agents))
+    return step.kind == "command" and (step.is_doubtful or not all(each in agents for each in step.agents))
+
+
+def only(steps: Sequence[Step], paths: set[str]) -> tuple[list[Step], set[str]]:
+    """Cut down to what lies at or under the absolute `paths`. And those of them under which nothing does."""
+    unmet = set(paths)
+
+    def within(step: Step, changes: Sequence[Change]) -> tuple[Change, ...]:
+        found = [(each, paths.intersection(lineage(os.path.join(step.root, each.path)))) for each in changes]
+        unmet.difference_update(*(met for _, met in found))
+        return tuple(each for each, met in found if met)
+
+    cut = []
+    for step in steps:
+        git = replace(step.git, staged=within(step, step.git.staged), dropped=())
+        cut.append(replace(step, changes=within(step, step.changes), git=git))
+    return cut, unmet
 
 
 def chains(steps: Iterable[Step]) -> dict[str, list[tuple[Step, Change]]]:
@@ -63,27 +82,3 @@ def by_root(steps: Iterable[Step]) -> dict[str, list[Step]]:
     for step in steps:
         found.setdefault(step.root, []).append(step)
     return found
-
-
-def results_of(steps: Iterable[Step], agent: str) -> list[Step]:
-    """The last takes in all the work of those before it."""
-    return [step for step in steps if step.kind == "result" and step.agents == (agent,)]
-
-
-def applied(steps: Sequence[Step]) -> set[str]:
-    """The results that have been applied, and not undone since."""
-    pairs = zip(steps, in_force(steps), strict=True)
-    return {
-        step.of[0] for step, left in pairs if step.kind == "apply" and not step.is_partial and left == step
-    }
-
-
-def to_apply(steps: Sequence[Step], agent: str) -> list[Change]:
-    """Its latest result. If an earlier one from the same start was applied, only what has been done since."""
-    *earlier, latest = results_of(steps, agent)
-    done = applied(steps)
-    had = [step for step in earlier if step.id in done and step.subject == latest.subject]
-    if latest.id in done or not had:
-        return list(latest.changes)
-    taken_back = replace(had[-1], changes=tuple(each.reversed() for each in had[-1].changes))
-    return [change for batch in rounds([taken_back, latest]) for change in batch]

@@ -4,10 +4,10 @@ import fcntl
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from depute.core.errors import GitError
+from depute.core.errors import ChangeError, GitError
 from depute.core.places import Places
 from depute.workspace import storing
 from depute.workspace.changes import writing
@@ -20,7 +20,10 @@ from depute.workspace.isolation.layout import Copy
 
 
 class Keeper:
-    def __init__(self, run_folder: Path, places: Places, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, run_folder: Path, places: Places, environ: Mapping[str, str], round_number: int = 0
+    ) -> None:
+        self.round = round_number
         self.run_folder = run_folder
         self.record = Record(run_folder)
         self.environ = environ
@@ -61,26 +64,37 @@ class Keeper:
                 fcntl.flock(lock, fcntl.LOCK_UN)
 
     def settle_commands(self) -> None:
-        """For a run in which none is running. One whose tree cannot be read stays for another try."""
+        """For a run in which none is running. Raises `ChangeError`."""
         for moment in unsettled(self.record):
-            with suppress(GitError, OSError):
+            try:
                 self.tracker(Path(moment.root)).settle(moment)
+            except (GitError, OSError) as error:
+                if not self.is_a_copy(moment.root):
+                    raise ChangeError(
+                        f"What its last command did in {moment.root} cannot be told: {error}."
+                    ) from None
+
+    def head_of(self, root: Path) -> GitChanges:
+        """For a step that leaves git alone."""
+        staging = self.tracker(root).staging
+        head = staging.head() if staging else None
+        return GitChanges(head, head)
 
     def store_file(self, agent: str, trees: tuple[Path, ...], path: Path, text: str) -> None:
         """A file tool's write, recorded before it is made. Raises `OSError`."""
         root, blobs = next(filter(path.is_relative_to, trees), None), self.record.blobs
         tracker = self.tracker(root or self._places.root)
-        with tracker.apart():
+        with tracker.between_snapshots():
             before = blobs.keep(path)
             after = Version(blobs.add(text.encode()), before.mode if before else FILE)
             name = str(path.relative_to(root) if root else path)
-            head = tracker.staging.head() if before and tracker.staging else None
             step = Step(
                 kind="tool",
                 agents=(agent,),
                 root=str(tracker.snapshots.root),
                 changes=(Change(name, before, after, bool(before) and is_private(os.stat(path).st_mode)),),
-                git=GitChanges(head, head),
+                round=self.round,
+                git=self.head_of(tracker.snapshots.root) if before else GitChanges(),
             )
             self.record.save(step)
             try:

@@ -1,5 +1,6 @@
 """Finding the uncommitted work that steps wiped out, so that the user is told and its record is kept."""
 
+import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,27 +11,41 @@ from depute.core.errors import GitError
 from depute.workspace.changes import history
 from depute.workspace.changes.blobs import Blobs, version_at
 from depute.workspace.changes.record import Change, Step
+from depute.workspace.changes.snapshots import MAX_FILE_BYTES
 from depute.workspace.changes.staging import Staging
 from depute.workspace.git import Git
 from depute.workspace.git_folders import find_root
 from depute.workspace.repository import Repository
 
 
-def overwritten(root: Path, steps: Sequence[Step], blobs: Blobs, environ: Mapping[str, str]) -> set[str]:
-    """The files that had uncommitted edits, most of which are no longer there."""
+def overwritten(
+    root: Path, steps: Sequence[Step], blobs: Blobs, environ: Mapping[str, str], *, is_made: bool = True
+) -> set[str]:
+    """The files that had uncommitted edits, most of which the steps took out, and that are not back."""
     links = [
         link for path, chain in history.chains(steps).items() for link in chain if not os.path.isabs(path)
     ]
     moved = {change.after.blob for _, change in links if change.after}
     at_risk = [(step, change) for step, change in links if change.before and change.before.blob not in moved]
+
+    def is_lost(change: Change, committed: bytes) -> bool:
+        edited = blobs.read(change.before)
+        later = [blobs.read(change.after), *([_content(root / change.path)] if is_made else [])]
+        return all(_is_missing(committed, edited, each) for each in later)
+
     lost = [
-        change
-        for change, committed in _uncommitted(root, at_risk, environ)
-        if _is_lost(change, committed, blobs)
+        change for change, committed in _uncommitted(root, at_risk, environ) if is_lost(change, committed)
     ]
     # Programs rewrite the files that git ignores all the time, so only losing one outright counts.
     ignored = Git(root, environ).ignored(each.path for each in lost if each.after) if lost else set()
     return {each.path for each in lost if not (each.after and each.path in ignored)}
+
+
+def _content(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
+            return path.read_bytes()
+    return b""
 
 
 def _uncommitted(
@@ -57,8 +72,13 @@ def _uncommitted(
                 yield change, repository.git("cat-file", "blob", committed[name], accept=(0, 128))
 
 
-def _is_lost(change: Change, committed: bytes, blobs: Blobs) -> bool:
-    old, edited, new = map(_lines, (committed, blobs.read(change.before), blobs.read(change.after)))
+def _is_missing(committed: bytes, uncommitted: bytes, later: bytes) -> bool:
+    if (
+        committed.startswith(b"version https://git-lfs")
+        and hashlib.sha256(uncommitted).hexdigest().encode() in committed
+    ):
+        return False
+    old, edited, new = map(_lines, (committed, uncommitted, later))
     added, removed = edited - old, old - edited
     return len(added & new) * 2 < len(added) if added else bool(removed) and removed <= new
 

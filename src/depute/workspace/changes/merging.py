@@ -31,6 +31,7 @@ class Merge:
         """`renamed` finds the new names of files that have been moved in the tree."""
         self.conflicts: dict[str, str] = {}
         """The reason for each file."""
+        self.was_forced = False
         self._root = root
         self._blobs = blobs
         self._git = GitProgram(root, environ)
@@ -126,7 +127,9 @@ class Merge:
                 self._merged[path] = Version(self._blobs.add(merged.stdout), mode)
 
     def _conflict(self, path: str, why: str, by_force: Version | None) -> None:
-        if self._on_conflict != "overwrite":
+        if self._on_conflict == "overwrite":
+            self.was_forced = True
+        else:
             self.conflicts.setdefault(path, why)
         if self._on_conflict != "stop":
             self._merged[path] = by_force

@@ -65,15 +65,22 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A `result` is an isolated agent's work, which has changed no tree but its own."""
     agents: tuple[str, ...] = ()
     """None for the user's own step. Several when their commands ran at once, and any may have made it."""
+    bystanders: tuple[str, ...] = ()
+    """Others whose commands ran meanwhile."""
+    round: int = 0
     root: str
     changes: tuple[Change, ...]
     git: GitChanges = GitChanges()
     subject: str = ""
     """The command, or for a result the copy that it comes from."""
     of: tuple[str, ...] = ()
-    """The result that it applies, or the steps that it reverts."""
-    is_late: bool = False
-    """The files last changed after depute had been killed."""
+    """The steps that it reverts, or the results that it applies or takes in."""
+    is_doubtful: bool = False
+    """The user may have made a command's changes. An undo may have taken more than the agent's work."""
+    lost: tuple[str, ...] = ()
+    """Ignored files and folders that went, and were too large for a snapshot."""
+    unresolved: tuple[str, ...] = ()
+    """A result's files that still have conflict markers."""
     is_under_way: bool = False
     is_partial: bool = False
     """An `apply` that was killed, or a `result` whose branches lack some of it."""
@@ -86,6 +93,8 @@ class Record:
     def __init__(self, run_folder: Path) -> None:
         self.folder = run_folder / "changes"
         self.blobs = Blobs(self.folder / "blobs")
+        self.packs = self.folder / "packs"
+        """git objects that were staged or stashed."""
         self._steps = self.folder / "steps"
         self._known: dict[str, Step] = {}
 

@@ -1,8 +1,8 @@
 """Applying an isolated agent's work to a tree, and undoing steps. Call these while the keeper is held."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,76 +11,98 @@ from depute.core.errors import ChangeError, ConflictError, GitError
 from depute.core.revision import Revision
 from depute.core.text import well_formed
 from depute.workspace import storing
-from depute.workspace.changes import history, writing
+from depute.workspace.changes import history, losses, writing
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.merging import Merge, OnConflict
-from depute.workspace.changes.record import Change, GitChanges, Stash, Step
+from depute.workspace.changes.record import Change, Stash, Step
 from depute.workspace.repository import Repository
 
 
 def plan_applying(
-    keeper: Keeper, agent: str, root: Path, on_conflict: OnConflict
-) -> tuple[list[Change], Merge]:
-    steps = keeper.record.steps()
-    merge = _merge_onto(keeper, root, history.results_of(steps, agent)[-1], on_conflict)
-    merge.add(history.to_apply(steps, agent))
-    return merge.finish(), merge
+    keeper: Keeper, results: Sequence[Step], root: Path, on_conflict: OnConflict
+) -> tuple[list[Change], dict[str, str]]:
+    """What to do to the disk, and the conflicts."""
+    merge = _merge_onto(keeper, root, results[-1], on_conflict)
+    for batch in history.rounds(results):
+        merge.add(batch)
+    changes = merge.finish()
+    marked = (path for result in results for path in result.unresolved if on_conflict != "overwrite")
+    return changes, dict.fromkeys(marked, "the agent left conflict markers in it") | merge.conflicts
 
 
 def apply(
     keeper: Keeper,
-    agent: str,
+    results: Sequence[Step],
     root: Path,
     *,
     by: str | None = None,
+    may_change: Callable[[str], bool] = bool,
     force: bool = False,
     dry_run: bool = False,
 ) -> Revision:
     """`by` is the agent that asks. Raises `ChangeError`."""
-    result, tracker = history.results_of(keeper.record.steps(), agent)[-1], keeper.tracker(root)
-    with storing.changing(root / root.name), tracker.apart():
-        changes, merge = plan_applying(keeper, agent, root, "overwrite" if force else "stop")
-        _check(merge.conflicts)
-        head = tracker.staging.head() if tracker.staging else None
+    with _alone_in(keeper, [str(root)]):
+        changes, conflicts = plan_applying(keeper, results, root, "overwrite" if force else "stop")
+        _check(conflicts)
+        if strays := [each.path for each in changes if not may_change(each.path)]:
+            raise ChangeError(
+                well_formed(f"That would change {', '.join(strays)} too, so the user must apply it.")
+            )
         step = Step(
             kind="apply",
             agents=(by,) if by else (),
+            round=keeper.round,
             root=str(root),
             changes=tuple(changes),
-            git=GitChanges(head, head),
-            of=(result.id,),
+            git=keeper.head_of(root),
+            of=tuple(each.id for each in results),
         )
         if not dry_run:
             writing.carry_out(step, keeper.record)
-    return Revision(id=step.id if changes and not dry_run else None, files=_named([step]))
+    lost = sorted(losses.overwritten(root, [step], keeper.record.blobs, keeper.environ, is_made=not dry_run))
+    revision = _revision([step], is_made=bool(changes) and not dry_run)
+    return replace(revision, overwritten=tuple(map(well_formed, lost)))
 
 
 def undo(keeper: Keeper, targets: Sequence[Step], *, force: bool = False, dry_run: bool = False) -> Revision:
     """`targets` are cut down to the changes to revert. Raises `ChangeError`."""
     by_root, steps, conflicts = history.by_root(targets), list[Step](), dict[str, str]()
     undo_id = os.urandom(6).hex()
-    with ExitStack() as stack:
-        stack.enter_context(storing.changing(Path(min(by_root), "any")))
+    with _alone_in(keeper, by_root):
         for place, (root, past) in enumerate(by_root.items()):
             merge = _merge_onto(keeper, Path(root), past[-1], "overwrite" if force else "stop")
             for batch in reversed(history.rounds(past)):
                 merge.add([each.reversed() for each in batch])
-            ids, step_id = tuple(each.id for each in past), f"{undo_id}-{place}" if place else undo_id
-            steps.append(Step(id=step_id, kind="undo", root=root, changes=tuple(merge.finish()), of=ids))
+            step = Step(
+                id=f"{undo_id}-{place}" if place else undo_id,
+                kind="undo",
+                root=root,
+                changes=tuple(merge.finish()),
+                git=keeper.head_of(Path(root)),
+                of=tuple(each.id for each in past),
+                is_doubtful=merge.was_forced or any(each.is_doubtful for each in past),
+            )
+            steps.append(step)
             conflicts |= {
                 os.path.join(root, path) if place else path: why for path, why in merge.conflicts.items()
             }
         _check(conflicts)
-        restored: list[str] = []
-        for step in steps:
-            restored += _undo_in_one_tree(keeper, step, by_root[step.root], dry_run=dry_run)
-    files = _named(steps)
-    return Revision(
-        id=undo_id if (files or restored) and not dry_run else None, files=files, in_git=tuple(restored)
-    )
+        restored = [
+            each for step in steps for each in _undo_in_one_tree(keeper, step, by_root[step.root], dry_run)
+        ]
+    is_made = bool(restored or any(step.changes for step in steps)) and not dry_run
+    return replace(_revision(steps, is_made=is_made), in_git=tuple(map(well_formed, restored)))
 
 
-def _undo_in_one_tree(keeper: Keeper, step: Step, past: Sequence[Step], *, dry_run: bool) -> list[str]:
+@contextmanager
+def _alone_in(keeper: Keeper, roots: Iterable[str]) -> Iterator[None]:
+    with storing.in_this_process, ExitStack() as stack:
+        for root in sorted(roots):
+            stack.enter_context(keeper.tracker(Path(root)).between_snapshots())
+        yield
+
+
+def _undo_in_one_tree(keeper: Keeper, step: Step, past: Sequence[Step], dry_run: bool) -> list[str]:
     """Says what it restores in git."""
     staging = keeper.tracker(Path(step.root)).staging
     assert staging
@@ -88,28 +110,12 @@ def _undo_in_one_tree(keeper: Keeper, step: Step, past: Sequence[Step], *, dry_r
     with suppress(GitError):  # The files matter more.
         staged, stashes = staging.restorable([each.git for each in past])
     if not dry_run and (step.changes or staged or stashes):
-        head = staging.head()
-        writing.carry_out(replace(step, git=GitChanges(head, head, tuple(staged))), keeper.record)
+        writing.carry_out(replace(step, git=replace(step.git, staged=tuple(staged))), keeper.record)
         try:
-            staging.restore(staged, stashes)
+            staging.restore(staged, stashes, keeper.record.packs)
         except GitError as error:
-            raise ChangeError(
-                f"The files are restored, but not git's index or stash: {error}. Try again."
-            ) from None
-    return [well_formed(each) for each in (*(f"{each.path} (staged)" for each in staged), *map(str, stashes))]
-
-
-def only(steps: Sequence[Step], paths: Collection[Path]) -> list[Step]:
-    """Cut down to what lies at or under `paths`."""
-
-    def within(step: Step, changes: Sequence[Change]) -> tuple[Change, ...]:
-        return tuple(each for each in changes if any(map(Path(step.root, each.path).is_relative_to, paths)))
-
-    return [
-        replace(step, changes=within(step, step.changes), git=replace(git, staged=within(step, git.staged)))
-        for step in steps
-        for git in [replace(step.git, dropped=())]
-    ]
+            raise ChangeError(f"The files are restored, but not git's index or stash: {error}.") from None
+    return [*(f"{each.path} (staged)" for each in staged), *map(str, stashes)]
 
 
 def _merge_onto(keeper: Keeper, root: Path, since: Step, on_conflict: OnConflict) -> Merge:
@@ -132,10 +138,10 @@ def _check(conflicts: Mapping[str, str]) -> None:
         raise ConflictError(message, map(well_formed, sorted(conflicts)))
 
 
-def _named(steps: Sequence[Step]) -> dict[str, str]:
-    """What becomes of each file, by its path from the first step's root."""
-    return {
+def _revision(steps: Sequence[Step], *, is_made: bool) -> Revision:
+    files = {
         well_formed(each.path if step is steps[0] else os.path.join(step.root, each.path)): each.kind
         for step in steps
         for each in step.changes
     }
+    return Revision(id=steps[0].id if is_made else None, root=well_formed(steps[0].root), files=files)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import stat
 from contextlib import suppress
 
 from depute.core.errors import GitError
@@ -13,8 +12,8 @@ from depute.workspace.git_program import split
 from depute.workspace.repository import Repository
 
 
-def seed(store: Store, repository: Repository, max_bytes: int) -> dict[str, int]:
-    """Returns the modes of the private files. The next snapshot mends whatever this leaves out or stale.
+def seed(store: Store, repository: Repository, max_bytes: int) -> list[str]:
+    """Returns the private files. The next snapshot mends whatever this leaves out or stale.
 
     The blobs are copied and not shared, since an agent can damage the repository.
     """
@@ -22,7 +21,7 @@ def seed(store: Store, repository: Repository, max_bytes: int) -> dict[str, int]
     draft = {"GIT_INDEX_FILE": f"{index}.seed"}
     with suppress(GitError, OSError):
         if len(repository.empty_tree()) != SHA1_DIGITS:
-            return {}
+            return []
         shutil.copy2(repository.folders[0] / "index", draft["GIT_INDEX_FILE"])
         entries = [each.split("\t", 1) for each in split(store.git("ls-files", "-zvs", variables=draft))]
         blobs = {name: about.split()[2] for about, name in entries if about.startswith(("H 100", "H 120"))}
@@ -30,7 +29,7 @@ def seed(store: Store, repository: Repository, max_bytes: int) -> dict[str, int]
             converted = repository.git("ls-files", "-z", "--", f":(exclude,attr:!{attribute})")
             for name in split(converted):
                 blobs.pop(name, None)
-        raw, private = _as_on_disk(blobs, repository, max_bytes)
+        raw = _as_on_disk(blobs, repository, max_bytes)
         store.set_entries((as_index_info(name, None) for _, name in entries if name not in raw), draft)
         store.git(
             *("pack-objects", "-q", "--window=0", store.folder / "objects/pack/pack"),
@@ -39,28 +38,18 @@ def seed(store: Store, repository: Repository, max_bytes: int) -> dict[str, int]
         )
         os.rename(draft["GIT_INDEX_FILE"], index)
         store.commit()
-        return private
-    return {}
+        return [name for name, mode in raw.items() if is_private(mode)]
+    return []
 
 
-def _as_on_disk(
-    blobs: dict[str, str], repository: Repository, max_bytes: int
-) -> tuple[dict[str, None], dict[str, int]]:
-    """The files whose blobs have their size. Converting line ends or keywords changes that."""
+def _as_on_disk(blobs: dict[str, str], repository: Repository, max_bytes: int) -> dict[str, int]:
+    """The modes of the files whose blobs have their size. Converting line ends or keywords changes that."""
     asked = "".join(f"{blob}\n" for blob in blobs.values()).encode()
     sizes = repository.git("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked).splitlines()
-    raw, private, root = dict[str, None](), {}, str(repository.root)
+    modes, root = {}, str(repository.root)
     for name, size in zip(blobs, sizes, strict=True):
-        try:
+        with suppress(OSError):
             status = os.lstat(f"{root}/{name}")
-        except OSError:
-            continue
-        if (
-            size == b"%d" % status.st_size
-            and status.st_size <= max_bytes
-            and not stat.S_ISDIR(status.st_mode)
-        ):
-            raw[name] = None
-            if is_private(status.st_mode):
-                private[name] = status.st_mode
-    return raw, private
+            if size == b"%d" % status.st_size and status.st_size <= max_bytes:
+                modes[name] = status.st_mode
+    return modes

@@ -13,14 +13,14 @@ from msgspec.structs import replace
 
 from depute.core.errors import GitError
 from depute.core.globs import lineage
-from depute.core.replacing import replace_file
 from depute.workspace.changes import coverage
 from depute.workspace.changes.blobs import FILE, Blobs, Version, is_private
+from depute.workspace.changes.ignored import Ignored
 from depute.workspace.changes.record import Change, as_index_info, changes_in
 from depute.workspace.changes.seeding import seed
 from depute.workspace.changes.store import Store
-from depute.workspace.git_folders import git_dirs, stamp_of
-from depute.workspace.git_program import join, split
+from depute.workspace.git_folders import git_dirs
+from depute.workspace.git_program import few_or_none, join, split
 from depute.workspace.repository import Repository
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
@@ -63,22 +63,22 @@ class Snapshots:
         self._environ = environ
         inside = (str(each.relative_to(root)) for each in avoided if root in each.parents)
         self._avoided = tuple(f"{each}/" for each in (*inside, ".claude/worktrees"))
-        self._tracked: tuple[object, list[str]] = None, []
+        self._ignored = Ignored(root, environ)
         self._tree: tuple[bytes, str] = b"", ""
 
-    def take(self, also: Iterable[str] = ()) -> Snapshot:
+    def take(self, also: Collection[str] = ()) -> Snapshot:
         """`also` are files to keep even if git ignores them."""
         with self.store.held():
             return self.take_while_held(also)
 
-    def take_while_held(self, also: Iterable[str] = ()) -> Snapshot:
+    def take_while_held(self, also: Collection[str] = ()) -> Snapshot:
         for _ in range(_TRIES - 1):
             with suppress(GitError):  # A file that changes while git reads it makes git give up.
-                return self._take(list(also))
-        return self._take(list(also))
+                return self._try(also)
+        return self._try(also)
 
     def between(self, before: Snapshot, after: Snapshot) -> list[Change]:
-        """A file that has only come into view, or gone out of it, is no change."""
+        """A file that has only come into view is no change. One that has grown too large is as deleted."""
         if before.tree == after.tree:
             return []
         changes = changes_in(self.store.git("diff-tree", "-r", "-z", "--no-renames", before.tree, after.tree))
@@ -86,34 +86,84 @@ class Snapshots:
             replace(each, private=each.path in (before if each.before else after).private)
             for each in changes
             if (each.before or before.left_out.isdisjoint(lineage(each.path)))
-            and (each.after or each.path not in after.left_out)
+            and (each.after or each.path not in after.left_out or each.path in after.too_large)
         ]
+
+    def held_by_both(self, one: Snapshot, other: Snapshot, paths: set[str]) -> dict[str, Version | None]:
+        """Of files that do not differ between them. Those that are out of view are left out."""
+        hidden = (*one.left_out, *other.left_out, *(each[:-1] for each in self._avoided))
+        seen = {each for each in paths if not os.path.isabs(each) and ".git" not in each.split("/")}
+        seen = {each for each in seen if set(lineage(each)).isdisjoint(hidden)}
+        listing = ("--literal-pathspecs", "ls-tree", "-r", "-z", other.tree, "--", *few_or_none(seen))
+        entries = (each.split("\t", 1) for each in split(self.store.git(*listing) if seen else b""))
+        held = {name: Version.from_git(*about.split()[::2]) for about, name in entries}
+        return {each: held.get(each) for each in seen}
+
+    def vanished(self, before: Snapshot, after: Snapshot) -> tuple[str, ...]:
+        """What was left out, is gone, and may have been someone's work."""
+        gone = (each for each in before.left_out - after.left_out if not os.path.lexists(self.root / each))
+        return tuple(sorted(each for each in gone if not coverage.is_replaceable(self.root, each)))
 
     def export(self, changes: Iterable[Change], blobs: Blobs) -> None:
         versions = (version for each in changes for version in (each.before, each.after))
         self.store.export({version.blob for version in versions if version}, blobs)
 
-    def _take(self, also: list[str]) -> Snapshot:
-        folders = git_dirs(self.root)
+    def _try(self, also: Collection[str]) -> Snapshot:
+        try:
+            return self._take(also)
+        except BaseException:
+            self._ignored.forget()
+            raise
+
+    def _take(self, also: Collection[str]) -> Snapshot:
+        folders, store = git_dirs(self.root), self.store
         self._write_ignore_rules(folders)
-        if folders and not (self.store.folder / "index").exists():
-            self._note_private(seed(self.store, Repository(self.root, self._environ), MAX_FILE_BYTES))
+        if folders and not (store.folder / "index").exists():
+            store.revise("private", (), seed(store, Repository(self.root, self._environ), MAX_FILE_BYTES))
         found = self._survey()
-        small, left_out = coverage.worth_keeping(self.root, found.ignored)
-        sizes, modes = self._measure({*found.changed, *small, *also, *self._tracked_in(left_out, folders)})
-        too_large = sorted(name for name, size in sizes.items() if size > MAX_FILE_BYTES)
-        unreadable = [name for name in modes if stat.S_ISREG(modes[name]) and not self._is_readable(name)]
-        refused = {*too_large, *unreadable}
-        added = sorted(sizes.keys() - refused)
-        self._check_room(sum(map(sizes.__getitem__, added)))
-        private = self._note_private(modes)
-        self.store.set_entries(as_index_info(name, None) for name in (*found.gone, *refused))
+        wanted, left_out = self._among_ignored(found.ignored)
+        files = self._measure({*found.changed, *wanted, *also})
+        grown = [
+            name for name in found.changed if name in files and files[name].st_size > coverage.MAX_FILE_BYTES
+        ]
+        outgrown = self._ignored.among(grown).difference(also, wanted)
+        too_large = {name for name, each in files.items() if each.st_size > MAX_FILE_BYTES} - outgrown
+        unreadable = {name for name, each in files.items() if not self._is_readable(name, each)}
+        refused = outgrown | too_large | unreadable
+        added = sorted(files.keys() - refused)
+        self._check_room(sum(files[name].st_size for name in added))
+        # git's modes do not say it, and a restored `.env` must not be open to others.
+        private = store.revise(
+            "private", files, (name for name, each in files.items() if is_private(each.st_mode))
+        )
+        store.set_entries(as_index_info(name, None) for name in (*found.gone, *refused))
         if added:
             as_a_pack = ("-c", "core.bigFileThreshold=1") if len(added) > _FILES_FOR_A_PACK else ()
             update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-            self.store.git(*as_a_pack, *update, stdin=join(added))
+            store.git(*as_a_pack, *update, stdin=join(added))
         tree = self._commit(is_changed=bool(added or found.gone or found.is_uncommitted or refused))
-        return Snapshot(tree, frozenset(left_out.difference(added) | refused), tuple(too_large), private)
+        return Snapshot(
+            tree, frozenset(left_out.difference(added) | refused), tuple(sorted(too_large)), private
+        )
+
+    def _among_ignored(self, ignored: Sequence[str]) -> tuple[set[str], set[str]]:
+        """The files to keep, and the files and folders to leave."""
+
+        def is_clone(name: str) -> bool:
+            return os.path.lexists(f"{self.root}/{name}/.git") and not coverage.is_replaceable(
+                self.root, name
+            )
+
+        # Once the index has some of a clone's files, git lists the rest one by one, so it must be remembered.
+        clones = set(filter(is_clone, self.store.revise("clones", (), ())))
+        outside = [
+            each for each in ignored if not clones or clones.isdisjoint(lineage(each.removesuffix("/")))
+        ]
+        small, left_out = coverage.worth_keeping(self.root, outside)
+        clones.update(filter(is_clone, left_out))
+        self.store.revise("clones", (), clones)
+        wanted = {*small, *self._ignored.tracked_in(left_out), *self._ignored.uncommitted_in(clones)}
+        return wanted, left_out | clones
 
     def _commit(self, *, is_changed: bool) -> str:
         head = self.store.folder / "HEAD"
@@ -131,6 +181,12 @@ class Snapshots:
             found.is_uncommitted |= staged not in " ?!"
             if name.startswith(self._avoided) or state == " ":
                 continue
+            if (
+                state == "T"
+                and os.path.isdir(f"{self.root}/{name}/.git")
+                and not os.path.islink(self.root / name)
+            ):
+                name += "/"  # A repository has taken the place of a file.
             by_state = {"!": found.ignored, "D": found.gone}
             by_state.get(state, found.repositories if name.endswith("/") else found.changed).append(name)
         if not found.repositories:
@@ -139,17 +195,17 @@ class Snapshots:
         self.store.set_entries(as_index_info(f"{each}.depute", _PLACEHOLDER) for each in found.repositories)
         return self._survey()
 
-    def _measure(self, names: Iterable[str]) -> tuple[dict[str, int], dict[str, int]]:
-        sizes, modes = {}, {}
+    def _measure(self, names: Iterable[str]) -> dict[str, os.stat_result]:
+        files = {}
         for name in names:
             with suppress(OSError):
                 status = os.lstat(f"{self.root}/{name}")
                 if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFLNK):
-                    sizes[name], modes[name] = status.st_size, status.st_mode
-        return sizes, modes
+                    files[name] = status
+        return files
 
-    def _is_readable(self, name: str) -> bool:
-        return os.access(f"{self.root}/{name}", os.R_OK)
+    def _is_readable(self, name: str, status: os.stat_result) -> bool:
+        return stat.S_ISLNK(status.st_mode) or os.access(f"{self.root}/{name}", os.R_OK)
 
     def _check_room(self, size: int) -> None:
         if size > MAX_FILE_BYTES and size * 2 > shutil.disk_usage(self.store.folder).free:
@@ -157,29 +213,8 @@ class Snapshots:
                 f"{self.store.folder} has no room for {size / 1e9:.1f} GB that git does not ignore"
             )
 
-    def _tracked_in(self, left_out: Collection[str], folders: tuple[Path, ...]) -> list[str]:
-        """git tracks some files although a rule ignores them."""
-        if not (left_out and folders):
-            return []
-        key = stamp_of(folders[0] / "index"), frozenset(left_out)
-        if self._tracked[0] == key:
-            return []  # They are in the store's index by now.
-        names = split(Repository(self.root, self._environ).git("ls-files", "-z", "--recurse-submodules"))
-        inside = {each for each in set(map(os.path.dirname, names)) if not key[1].isdisjoint(lineage(each))}
-        self._tracked = key, [each for each in names if each in key[1] or each.rpartition("/")[0] in inside]
-        return self._tracked[1]
-
-    def _note_private(self, modes: Mapping[str, int]) -> frozenset[str]:
-        """git's modes do not say it, and a restored `.env` must not be open to others."""
-        path = self.store.folder / "private"
-        known = frozenset(split(path.read_bytes()) if path.exists() else ())
-        private = known.difference(modes).union(name for name, mode in modes.items() if is_private(mode))
-        if private != known:
-            replace_file(path, join(private), durable=False)
-        return private
-
     def _write_ignore_rules(self, folders: tuple[Path, ...]) -> None:
-        names = () if folders else (*coverage.DEPENDENCY_FOLDERS, *coverage.BUILD_FOLDERS)
+        names = () if folders else coverage.CACHE_FOLDERS
         rules = "".join([*(f"\n{name}/" for name in names), *(f"\n/{each}" for each in self._avoided)])
         users = [each for folder in folders[-1:] if (each := folder / "info/exclude").is_file()]
         (self.store.folder / "info/exclude").write_bytes(

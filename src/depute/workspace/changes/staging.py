@@ -1,6 +1,8 @@
 """Uncommitted work that only git holds: what is staged, and what is stashed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import hashlib
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +21,16 @@ class GitState(Struct, frozen=True):
     staged: tuple[Change, ...]
     """From HEAD to the index."""
     stashes: tuple[Stash, ...]
+
+    @property
+    def objects(self) -> list[str]:
+        """As revisions: all that only the index and the stash lead to."""
+        stashed = (each for stash in self.stashes for each in (stash.commit, f"^{stash.commit}^"))
+        return [*(each.after.blob for each in self.staged if each.after), *stashed]
+
+    @property
+    def pack_name(self) -> str:
+        return f"{hashlib.sha256(' '.join(self.objects).encode()).hexdigest()[:16]}.pack"
 
 
 class Staging:
@@ -53,6 +65,24 @@ class Staging:
             self._latest = key, GitState(head, tuple(changes_in(staged)), tuple(stashes))
         return self._latest[1]
 
+    def files(self) -> list[Path]:
+        """Those that change along with the index and the stash."""
+        return [folder / name for folder in git_dirs(self._root) for name in ("index", "logs/refs/stash")]
+
+    def preserve(self, state: GitState, store: Path) -> None:
+        """A command could drop a stash and then prune its objects. Raises `OSError`."""
+        if state.objects and not (pack := store / "uncommitted" / state.pack_name).exists():
+            pack.parent.mkdir(exist_ok=True)
+            with suppress(GitError), (draft := pack.with_name("draft")).open("wb") as file:
+                packing = ("pack-objects", "-q", "--revs", "--stdout", "--window=0")
+                self._repository.git(*packing, stdin="\n".join([*state.objects, ""]).encode(), into=file)
+                draft.rename(pack)
+
+    def keep_for_undo(self, state: GitState, store: Path, packs: Path) -> None:
+        if (pack := store / "uncommitted" / state.pack_name).exists() and not (packs / pack.name).exists():
+            packs.mkdir(parents=True, exist_ok=True)
+            Path(shutil.copy(pack, packs / "draft")).rename(packs / pack.name)
+
     def between(self, before: GitState | None, after: GitState | None) -> GitChanges:
         if not (before and after):
             return GitChanges(before.head if before else None)
@@ -86,22 +116,23 @@ class Staging:
         ]
         kept = {stash.commit for stash in state.stashes}
         stashes = [stash for stash in dropped_by(past) if stash.commit not in kept]
-        held = self._repository.having(
-            [*(each.after.blob for each in staged if each.after), *(each.commit for each in stashes)]
-        )
-        return (
-            [each for each in staged if not each.after or each.after.blob in held],
-            [each for each in dict.fromkeys(stashes) if each.commit in held],
-        )
+        return staged, list(dict.fromkeys(stashes))
 
-    def restore(self, staged: Sequence[Change], stashes: Iterable[Stash]) -> None:
+    def restore(self, staged: Sequence[Change], stashes: Sequence[Stash], packs: Path) -> None:
         """Raises `GitError`."""
+        if not (staged or stashes):
+            return
         repository = self._repository
-        if staged:
-            digits = len(repository.empty_tree())
-            entries = join(as_index_info(each.path, each.after, digits) for each in staged)
+        needed = {*(each.after.blob for each in staged if each.after), *(each.commit for each in stashes)}
+        for pack in packs.glob("*.pack") if needed - repository.having(needed) else ():
+            with pack.open("rb") as file:
+                repository.git("unpack-objects", "-q", stdin=file)
+        if missing := needed - repository.having(needed):
+            raise GitError(f"git no longer has {min(missing)}")
+        digits = len(repository.empty_tree())
+        if entries := join(as_index_info(each.path, each.after, digits) for each in staged):
             repository.git("update-index", "-z", "--index-info", stdin=entries)
-        for stash in reversed(list(stashes)):
+        for stash in reversed(stashes):
             update = ("update-ref", "--create-reflog", "-m", stash.message or "restored", "refs/stash")
             repository.git(*update, stash.commit, variables=committer())
 

@@ -12,7 +12,7 @@ from typing import Any
 from depute.core.errors import GitError
 from depute.core.replacing import replace_file
 from depute.workspace.changes.blobs import Blobs
-from depute.workspace.git_program import GitProgram, committer, join
+from depute.workspace.git_program import GitProgram, committer, join, split
 
 _CONFIGURATION = b"""\
 [core]
@@ -48,22 +48,35 @@ class Store:
         self._holding = threading.local()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """Makes the store if need be, and keeps other threads and processes out of it."""
+    def locked(self) -> Iterator[None]:
+        """Keeps other threads and processes out."""
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self.folder.with_suffix(".lock").open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._holding.locks = (lock.fileno(),)
             try:
-                (self.folder / "index.lock").unlink(
-                    missing_ok=True
-                )  # Its git is dead, or it would hold the lock.
-                if not (self.folder / "HEAD").exists():
-                    self._create()
                 yield
             finally:
                 self._holding.locks = ()
                 fcntl.flock(lock, fcntl.LOCK_UN)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Locked, and ready for use."""
+        with self.locked():
+            for name in ("index.lock", "index.seed.lock"):  # Their git is dead, or it would hold the lock.
+                (self.folder / name).unlink(missing_ok=True)
+            if not (self.folder / "HEAD").exists():
+                self._create()
+            yield
+
+    def revise(self, title: str, gone: Iterable[str], new: Iterable[str]) -> frozenset[str]:
+        """A set of names that lasts beside the index."""
+        path = self.folder / title
+        known = frozenset(split(path.read_bytes()) if path.exists() else ())
+        if (names := known.difference(gone).union(new)) != known:
+            replace_file(path, join(names), durable=False)
+        return names
 
     def _create(self) -> None:
         for name in ("objects/info", "objects/pack", "refs", "info"):

@@ -1,40 +1,28 @@
-"""Telling who changed what in one tree.
+"""Recording what commands change in one tree.
 
-A file tool's change is known. A command's is what differs between two snapshots, and one is taken
-whenever any command starts or ends, so that each stretch between two has the same suspects throughout.
+That is what differs between two snapshots. One is taken whenever any command starts or ends, so that each
+stretch between two has the same suspects throughout.
 """
 
 import hashlib
 import os
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections import defaultdict
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from depute.core.errors import GitError
 from depute.core.stored_json import load_json, save_json
+from depute.workspace.changes import blame
+from depute.workspace.changes.blame import Runner
 from depute.workspace.changes.record import FORMAT_VERSION, Change, GitChanges, Record, Step
 from depute.workspace.changes.snapshots import Snapshot, Snapshots
 from depute.workspace.changes.staging import GitState, Staging
 
 PULSE_SECONDS = 1
 _SUBJECT_CHARS = 200
-
-
-class Runner(Struct, kw_only=True, eq=False):
-    """A command that may write."""
-
-    agent: str
-    command: str
-    owned: tuple[str, ...] | None
-    in_background: bool
-    has_ended: bool = False
-
-    def may_write(self, path: Path) -> bool:
-        return self.owned is None or any(map(path.is_relative_to, self.owned))
 
 
 class Moment(Struct, frozen=True, kw_only=True):
@@ -45,6 +33,14 @@ class Moment(Struct, frozen=True, kw_only=True):
     files: Snapshot
     git: GitState | None
     runners: tuple[Runner, ...]
+
+
+class _Charge(Struct, frozen=True):
+    """Changes with the same one make a step."""
+
+    time: float
+    suspects: tuple[Runner, ...]
+    is_doubtful: bool
 
 
 def unsettled(record: Record) -> list[Moment]:
@@ -59,19 +55,21 @@ class Tracker:
         self.staging = staging
         self._record = record
         self._root = snapshots.root
-        self._file = record.folder / "running" / f"{_digest(str(self._root))}.json"
-        self._lock = threading.Lock()
+        self._file = record.folder / "running" / f"{digest(str(self._root))}.json"
         self._last: Moment | None = None
 
     def begin(self, runner: Runner) -> Snapshot:
-        with self._lock:
+        with self.snapshots.store.held():
             return self._mark(runner)
 
     def end(self, runner: Runner) -> None:
-        with self._lock:
-            runner.has_ended = True
-            if self._last and runner in self._last.runners:
-                self._mark()
+        if (last := self._last) and runner in last.runners:
+            try:
+                with self.snapshots.store.held():
+                    runner.has_ended = True
+                    self._mark()
+            finally:
+                runner.has_ended = True
 
     def pulse(self) -> None:
         """Lets a later process tell until when commands ran."""
@@ -80,110 +78,104 @@ class Tracker:
 
     def settle(self, moment: Moment) -> None:
         """Records what the commands of a killed depute had done."""
-        for runner in moment.runners:
-            runner.has_ended = True
-        with self._lock:
-            self._last = moment
+        with self.snapshots.store.held():
+            self._last = replace(
+                moment, runners=tuple(replace(each, has_ended=True) for each in moment.runners)
+            )
             self._mark(silent_since=self._file.stat().st_mtime + 2 * PULSE_SECONDS)
 
-    @contextmanager
-    def apart(self) -> Iterator[None]:
-        """No command is blamed for what changes inside this block."""
-        with self._lock:
-            if self._last:
-                with suppress(GitError):
-                    self._mark()
-            try:
-                yield
-            finally:
-                if self._last:
-                    with suppress(GitError):
-                        self._mark(blames=False)
+    def between_snapshots(self) -> AbstractContextManager[None]:
+        """A step that is recorded and made inside this block is not blamed on any command."""
+        return self.snapshots.store.locked()
 
-    def _mark(self, *new: Runner, blames: bool = True, silent_since: float | None = None) -> Snapshot:
-        last, began = self._last, time.time()
+    def _mark(self, *new: Runner, silent_since: float = float("inf")) -> Snapshot:
+        last = self._last
         now = Moment(
             root=str(self._root),
-            time=began,
-            files=self.snapshots.take(),
+            time=time.time(),
+            files=self.snapshots.take_while_held(),
             git=self.staging.read() if self.staging else None,
             runners=(*(each for each in (last.runners if last else ()) if not each.has_ended), *new),
         )
-        if last and blames:
-            self._blame(last, now, silent_since)
+        if last:
+            self._record_stretch(last, now, silent_since)
         if now.runners:
+            if self.staging and now.git:
+                self.staging.preserve(now.git, self.snapshots.store.folder)
             save_json(self._file, now, FORMAT_VERSION)
         else:
             self._file.unlink(missing_ok=True)
         self._last = now if now.runners else None
         return now.files
 
-    def _blame(self, last: Moment, now: Moment, silent_since: float | None) -> None:
-        changes = self.snapshots.between(last.files, now.files)
+    def _record_stretch(self, last: Moment, now: Moment, silent_since: float) -> None:
+        def charge(when: float, suspects: tuple[Runner, ...], *, is_doubtful: bool) -> _Charge:
+            # A server can run for hours, while the user works.
+            return _Charge(when, suspects, is_doubtful or all(each.in_background for each in suspects))
+
+        vanished = self.snapshots.vanished(last.files, now.files)
+        groups = defaultdict[_Charge, list[Change]](list)
+        for when, change in self._unexplained(last, now):
+            path = self._root / change.path
+            if suspects := blame.likeliest([each for each in last.runners if each.may_write(path)], change):
+                # A new file may be one of those that vanished, under another name.
+                is_doubtful = (bool(vanished) and not change.before) or _changed_after(path, silent_since)
+                groups[charge(when, suspects, is_doubtful=is_doubtful)].append(change)
         git = self.staging.between(last.git, now.git) if self.staging else GitChanges()
-        unchanged = GitChanges(git.head_before, git.head_before)
-        groups: dict[tuple[tuple[Runner, ...], bool], list[Change]] = {}
-        for change in self._not_by_the_user(changes, last.time):
-            if suspects := _suspects(last.runners, self._root / change.path):
-                is_late = silent_since is not None and _last_changed(self._root / change.path) > silent_since
-                groups.setdefault((suspects, is_late), []).append(change)
-        in_git = _narrowed(
-            [each for each in last.runners if each.owned is None], lambda each: "git" in each.command
-        )
-        if in_git and not silent_since and git != unchanged:
-            groups.setdefault((in_git, False), [])
-        self.snapshots.export((each for group in groups.values() for each in group), self._record.blobs)
-        for (suspects, is_late), group in groups.items():
-            agents = tuple(dict.fromkeys(each.agent for each in suspects))
-            step = Step(
-                # The same after a crash, so that nothing is recorded twice.
-                id=_digest(
-                    repr((last.time, last.root, [last.runners.index(each) for each in suspects], is_late))
-                ),
-                time=last.time,
-                kind="command",
-                agents=agents,
-                root=str(self._root),
-                changes=tuple(group),
-                git=git if suspects == in_git and not silent_since else unchanged,
-                subject=suspects[0].command[:_SUBJECT_CHARS],
-                is_late=is_late,
+        unchanged, in_git = GitChanges(git.head_before, git.head_before), None
+        if vanished or git != unchanged:
+            is_late = any(
+                _changed_after(each, silent_since) for each in (self.staging.files() if self.staging else ())
             )
-            self._record.save(step)
+            in_git = charge(
+                last.time, blame.likeliest_in_git(last.runners) or last.runners, is_doubtful=is_late
+            )
+            groups.setdefault(in_git, [])
+        self.snapshots.export((each for group in groups.values() for each in group), self._record.blobs)
+        if self.staging and last.git and (git.staged or git.dropped):
+            self.staging.keep_for_undo(last.git, self.snapshots.store.folder, self._record.packs)
+        for each, changes in groups.items():
+            step = self._step(last, each, changes)
+            self._record.save(
+                replace(step, git=git, lost=vanished) if each == in_git else replace(step, git=unchanged)
+            )
 
-    def _not_by_the_user(self, changes: list[Change], since: float) -> list[Change]:
-        """They may have applied or undone something, from another process."""
-        steps = (each for each in (self._record.steps() if changes else ()) if not each.agents)
-        known = {
-            (change.path, change.after) for each in steps if each.time >= since for change in each.changes
-        }
-        return [each for each in changes if (each.path, each.after) not in known]
+    def _unexplained(self, last: Moment, now: Moment) -> list[tuple[float, Change]]:
+        changes = self.snapshots.between(last.files, now.files)
+        steps = (each for each in self._record.steps() if each.time >= last.time and each.root == last.root)
+        known = [each for each in steps if each.kind in ("tool", "apply", "undo") and not each.is_under_way]
+        paths = {each.path for step in known for each in step.changes}.difference(
+            each.path for each in changes
+        )
+        return list(
+            blame.unexplained(
+                changes, known, self.snapshots.held_by_both(last.files, now.files, paths), last.time
+            )
+        )
+
+    def _step(self, last: Moment, charge: _Charge, changes: list[Change]) -> Step:
+        places = [last.runners.index(each) for each in charge.suspects]
+        agents = tuple(dict.fromkeys(each.agent for each in charge.suspects))
+        return Step(
+            # The same after a crash, so that nothing is recorded twice.
+            id=digest(repr((last.root, charge.time, places, charge.is_doubtful))),
+            time=charge.time,
+            round=charge.suspects[0].round,
+            kind="command",
+            agents=agents,
+            bystanders=tuple({each.agent for each in last.runners}.difference(agents)),
+            root=last.root,
+            changes=tuple(changes),
+            subject=charge.suspects[0].command[:_SUBJECT_CHARS],
+            is_doubtful=charge.is_doubtful,
+        )
 
 
-def _suspects(runners: Sequence[Runner], path: Path) -> tuple[Runner, ...]:
-    """Of the commands that could have changed a file, those with the most against them."""
-    suspects = tuple(each for each in runners if each.may_write(path))
-    if len(suspects) > 1:
-        suspects = _narrowed(suspects, lambda each: _names(each.command, path.name))
-        suspects = _narrowed(suspects, lambda each: each.owned is not None)
-        suspects = _narrowed(suspects, lambda each: not each.in_background)
-    return suspects
-
-
-def _narrowed(runners: Sequence[Runner], is_likely: Callable[[Runner], bool]) -> tuple[Runner, ...]:
-    return tuple(filter(is_likely, runners)) or tuple(runners)
-
-
-def _names(command: str, name: str) -> bool:
-    before, found, after = command.partition(name)
-    is_whole = not any(each.isalnum() or each in ("_", "-", ".") for each in (before[-1:], after[:1]))
-    return bool(found) and (is_whole or _names(after, name))
-
-
-def _last_changed(path: Path) -> float:
+def _changed_after(path: Path, moment: float) -> bool:
     """For a file that is gone, its folder tells."""
-    return next(each.lstat().st_ctime for each in (path, *path.parents) if os.path.lexists(each))
+    there = (each for each in (path, *path.parents) if os.path.lexists(each))
+    return moment < time.time() and next(there).lstat().st_ctime > moment
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.blake2b(os.fsencode(text), digest_size=6).hexdigest()

@@ -49,10 +49,16 @@ def copy_plainly(names: Iterable[str], source: Path, target: Path) -> None:
 
 
 def included(top: Survey, lent: Collection[str], draft: Path) -> list[str]:
-    """The ignored files that `.worktreeinclude` names. Raises `UsageError` if that cannot be read."""
-    if not os.path.lexists(listing := top.repository.root / ".worktreeinclude"):
+    """The ignored files that `.worktreeinclude` names, and git's hooks. Raises `UsageError`."""
+    listing = top.repository.root / ".worktreeinclude"
+    hooks = (value for name, value in top.repository.settings() if name == "core.hookspath")
+    rules = [
+        *([read_user_file(listing)] if os.path.lexists(listing) else ()),
+        *(f"/{os.path.normpath(each)}/" for each in hooks),
+    ]
+    if not rules:
         return []
-    draft.write_text(read_user_file(listing), encoding="utf-8")
+    draft.write_bytes(os.fsencode("\n".join(rules)))
     skipped = (f":(exclude,literal){each}" for each in lent)
     search = ("ls-files", "-z", "--others", "--ignored", f"--exclude-from={draft}", "--", *skipped)
     ignored = {each.removesuffix("/") for each in top.ignored}

@@ -16,11 +16,27 @@ from depute.core.errors import UsageError
 from depute.core.replacing import replace_file
 from depute.core.stored_json import load_json, save_json
 from depute.core.text import read_user_file
-from depute.workspace.changes.record import FORMAT_VERSION
+from depute.workspace.changes.blobs import Version
+from depute.workspace.changes.record import FORMAT_VERSION, Change
 from depute.workspace.changes.snapshots import Snapshot
 from depute.workspace.sandbox.confinement import Isolation
 
 INNER = "inner"
+
+
+class Mask(Struct, frozen=True, array_like=True):
+    """An untracked file of the user's, or a tracked one that git would not have committed as it is."""
+
+    blob: str
+    committed: Version | None
+
+
+class Conflict(Struct, frozen=True):
+    """One that was met in merging an agent's earlier work into its new copy."""
+
+    path: str
+    change: Change
+    left: Version | None
 
 
 class Twin(Struct, frozen=True, kw_only=True):
@@ -30,12 +46,14 @@ class Twin(Struct, frozen=True, kw_only=True):
     """From the root. It is empty, or ends with a slash."""
     head: str | None
     """The user's commit that it starts from."""
+    start: str | None
+    """That, or its parent's last commit."""
     base: str | None
-    """That, with the uncommitted changes committed."""
+    """`start`, with the uncommitted changes committed."""
     made: tuple[str, ...]
     """The commits that depute made of uncommitted changes, here and in the copies that this comes from."""
-    untracked: dict[str, str]
-    """The object of each such file that the user's git does not track."""
+    masks: dict[str, Mask]
+    """By path: what those commits hold that no branch of the user's should."""
     refs: dict[str, str]
     """The branches and tags."""
     objects: str
@@ -44,6 +62,7 @@ class Twin(Struct, frozen=True, kw_only=True):
 
 
 class Beginning(Struct, frozen=True, kw_only=True):
+    id: str
     project: str
     branch: str
     time: int
@@ -52,6 +71,16 @@ class Beginning(Struct, frozen=True, kw_only=True):
     """Each before those inside it."""
     lent: tuple[str, ...]
     """Folders of dependencies, which stay in the project."""
+    included: tuple[str, ...]
+    """Ignored files that were copied."""
+    carried: tuple[str, ...] = ()
+    """The agent's earlier results that were merged in."""
+    conflicts: tuple[Conflict, ...] = ()
+
+    @property
+    def kept_off(self) -> frozenset[str]:
+        """No branch gets these, whatever becomes of the rules that ignore them."""
+        return frozenset((*self.lent, *self.included))
 
 
 class Copy(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Making a copy, of the user's project or of another copy."""
 
+import os
 import re
 import time
 from collections.abc import Callable
@@ -10,12 +11,14 @@ from msgspec.structs import replace
 
 from depute.core.settings import BaseRef
 from depute.workspace.changes import history, writing
-from depute.workspace.changes.blobs import SHA1_DIGITS
+from depute.workspace.changes.blobs import SHA1_DIGITS, version_at
 from depute.workspace.changes.keeper import Keeper
+from depute.workspace.changes.record import Step, changes_in
+from depute.workspace.changes.results import Results
 from depute.workspace.changes.revising import plan_applying
 from depute.workspace.git_program import as_configuration
 from depute.workspace.isolation import filling, twins
-from depute.workspace.isolation.layout import Beginning, Copy, Twin
+from depute.workspace.isolation.layout import Beginning, Conflict, Copy, Mask, Twin
 from depute.workspace.isolation.survey import Survey, survey
 from depute.workspace.repository import Repository
 
@@ -38,6 +41,10 @@ class Maker(Struct, kw_only=True):
         """With the conflicts, if the agent's earlier work was never applied and had to be merged in."""
         root, above = self.copy.root, self.parent and self.parent.beginning()
         source = self.parent.root if self.parent else self.project
+        results = Results(self.keeper.record.steps())
+        waiting = results.waiting(self.copy.agent)
+        if any(each.changes for each in results.of(self.copy.agent)):
+            self.base_ref = None  # It goes on from its work, which is to be merged with what is there now.
         inherited = {twin.path: twin for twin in above.twins} if above else {}
         for twin in inherited.values():
             twins.make_safe(source / twin.path / ".git", twin)
@@ -63,20 +70,21 @@ class Maker(Struct, kw_only=True):
             twins.split_in_two(root / twin.path / ".git")
         folders = above.lent if above else [name for each in surveys for name in each.dependencies()]
         lent = tuple(name for name in folders if filling.lend(name, self.project, root))
-        filling.copy_plainly(filling.included(surveys[0], lent, self.copy.home / "included"), source, root)
+        included = filling.included(surveys[0], lent, self.copy.home / "included")
+        filling.copy_plainly(included, source, root)
         with twins.untouched(self.copy.store / "index"):
-            files = snapshots.take()
+            files = snapshots.take(also=included)
         beginning = Beginning(
+            id=os.urandom(6).hex(),
             project=str(self.project),
             branch=branch,
             time=began,
             files=files,
             twins=tuple(made),
             lent=lent,
+            included=(*included, *(name for name in folders if (root / name).is_symlink())),
         )
-        conflicts = self._bring_earlier_work()
-        self.copy.mark_whole(beginning)
-        return beginning, conflicts
+        return self._with_earlier_work(beginning, waiting)
 
     def _branch(self) -> str:
         name = re.sub(r"[^A-Za-z0-9_]+", "-", self.agent_name)[:40].strip("-") or "agent"
@@ -105,9 +113,10 @@ class Maker(Struct, kw_only=True):
         return Twin(
             path=about.path,
             head=head,
+            start=start,
             base=start,
             made=above.made if above else (),
-            untracked=above.untracked if above else {},
+            masks=above.masks if above else {},
             refs={name: to for name, to in refs.items() if name.startswith(("refs/heads/", "refs/tags/"))},
             objects=str(objects),
             settings=tuple(settings),
@@ -133,27 +142,46 @@ class Maker(Struct, kw_only=True):
             for name in about.inside
             if Repository(repository.root / name, self.keeper.environ).has_commit()
         ]
-        names = twins.unfiltered(repository, self._allowed(about, [*about.edited, *about.untracked]))
+        hidden = self._allowed(
+            about, [name for name in about.marked if os.path.lexists(repository.root / name)]
+        )
+        names = [*self._allowed(about, [*about.edited, *about.untracked]), *hidden]
+        twins.unmark(repository, hidden)
         twins.stage(repository, [*names, *inside], {})
         base = twins.commit_index(repository, twin.base, _MESSAGE, began, {})
-        can_borrow = base and len(base) == SHA1_DIGITS and not (twin.path or about.has_marks)
+        can_borrow = base and len(base) == SHA1_DIGITS and not (twin.path or about.marked)
         twins.refresh(repository, (self.copy.store / "index", base) if base and can_borrow else None)
         if not base or base == twin.base:
             return twin
         folder, settings = repository.folders[0], twins.without_pushing(twin.settings)
         twins.put_on_branch(folder, branch, base)
         (folder / "config").write_bytes(as_configuration(settings))
-        new = [*about.untracked, *set(inside).difference(about.tracked)]
-        untracked = twin.untracked | (repository.blobs_in(base, new) if new else {})
+        private = {*about.untracked, *set(inside).difference(about.tracked), *hidden}
+        private |= twins.filtered(repository, names)
+        masks = {
+            each.path: Mask(each.after.blob, each.before)
+            for each in changes_in(repository.comparison(twin.base, base))
+            if each.after and each.path in private
+        }
         return replace(
-            twin, base=base, made=(*twin.made, base), untracked=untracked, settings=tuple(settings)
+            twin, base=base, made=(*twin.made, base), masks=masks | twin.masks, settings=tuple(settings)
         )
 
-    def _bring_earlier_work(self) -> dict[str, str]:
-        record, agent = self.keeper.record, self.copy.agent
-        earlier = history.results_of(steps := record.steps(), agent)
-        if not earlier or earlier[-1].id in history.applied(steps):
-            return {}
-        changes, merge = plan_applying(self.keeper, agent, self.copy.root, "mark")
-        writing.write(changes, self.copy.root, record.blobs)
-        return merge.conflicts
+    def _with_earlier_work(
+        self, beginning: Beginning, waiting: list[Step]
+    ) -> tuple[Beginning, dict[str, str]]:
+        root, reasons = self.copy.root, dict[str, str]()
+        if waiting:
+            changes, reasons = plan_applying(self.keeper, waiting, root, "mark")
+            writing.write(changes, root, self.keeper.record.blobs)
+            chains = history.chains(waiting)
+            conflicts = (
+                Conflict(path, chains[path][-1][1], version_at(root / path))
+                for path in reasons
+                if path in chains
+            )
+            beginning = replace(
+                beginning, carried=tuple(each.id for each in waiting), conflicts=tuple(conflicts)
+            )
+        self.copy.mark_whole(beginning)
+        return beginning, reasons

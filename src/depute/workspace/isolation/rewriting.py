@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from depute.workspace.changes.blobs import Version
-from depute.workspace.changes.record import as_index_info
+from depute.workspace.changes.record import Change, as_index_info
 from depute.workspace.changes.staging import index_entries
 from depute.workspace.git_program import join
 from depute.workspace.isolation.layout import Twin
@@ -23,6 +23,8 @@ class Rewriter:
         self,
         repository: Repository,
         twin: Twin,
+        work: Mapping[str, Change],
+        kept_off: Collection[str],
         submodules: Mapping[str, str | None],
         draft: Mapping[str, str],
     ) -> None:
@@ -30,8 +32,18 @@ class Rewriter:
         self.became: dict[str, str | None] = {}
         self._repository = repository
         self._twin = twin
+        self._work = work
+        self._kept_off = kept_off
+        self._folders_kept_off = tuple(f"{each}/" for each in kept_off if (repository.root / each).is_dir())
         self._submodules = submodules
         self._draft = draft
+        gone = (
+            mask
+            for path, mask in twin.masks.items()
+            if path in work and not (work[path].after or mask.committed)
+        )
+        self._moved = {mask.blob for mask in gone}
+        self.has_hidden_work = False
 
     def rewrite(self, tips: Iterable[str], known: Collection[str]) -> None:
         listing = ("rev-list", "--ignore-missing", "--reverse", "--topo-order", "--parents", "--stdin")
@@ -43,7 +55,9 @@ class Rewriter:
         repository = self._repository
         parents = list(filter(None, (self.became.get(each, each) for each in old_parents)))
         old_tree = self._tree_of(commit)
-        tree = self._filtered(old_tree) if self._twin.untracked or self._submodules else old_tree
+        tree = (
+            self._filtered(old_tree) if self._twin.masks or self._kept_off or self._submodules else old_tree
+        )
         if commit in self._twin.made and tree == self._tree_of(parent := next(iter(parents), None)):
             return parent
         if (tree, parents) == (old_tree, old_parents):
@@ -61,21 +75,27 @@ class Rewriter:
         )
 
     def _filtered(self, tree: str) -> str:
-        repository, untracked = self._repository, self._twin.untracked
+        repository = self._repository
         repository.git(*WHOLE_INDEX, "read-tree", tree, variables=self._draft)
-        entries = []
-        for path, version in index_entries(
-            repository.git("ls-files", "-z", "--stage", variables=self._draft)
-        ):
-            assert version
-            if path in untracked and (version.mode == SUBMODULE or untracked[path] == version.blob):
-                entries.append(as_index_info(path, None, len(tree)))
-            elif version.mode == SUBMODULE and version.blob in self._submodules:
-                commit = self._submodules[version.blob]
-                entries.append(as_index_info(path, Version(commit, SUBMODULE) if commit else None, len(tree)))
+        listed = index_entries(repository.git("ls-files", "-z", "--stage", variables=self._draft))
+        wanted = ((path, version, self._as_saved(path, version)) for path, version in listed if version)
+        entries = [as_index_info(path, new, len(tree)) for path, old, new in wanted if new != old]
         update = (*WHOLE_INDEX, "update-index", "-z", "--index-info")
         repository.git(*update, stdin=join(entries), variables=self._draft)
         return repository.word("write-tree", "--missing-ok", variables=self._draft)
+
+    def _as_saved(self, path: str, version: Version) -> Version | None:
+        if mask := self._twin.masks.get(path):
+            return version if path in self._work and version.blob != mask.blob else mask.committed
+        if path in self._kept_off or path.startswith(self._folders_kept_off):
+            return None
+        if version.blob in self._moved and path in self._work and not self._work[path].before:
+            self.has_hidden_work = True
+            return None
+        if version.mode == SUBMODULE and version.blob in self._submodules:
+            commit = self._submodules[version.blob]
+            return Version(commit, SUBMODULE) if commit else None
+        return version
 
 
 def revisions(tips: Iterable[str], known: Iterable[str]) -> bytes:

@@ -1,6 +1,7 @@
 """Saving what was done in a copy, and then removing it."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,14 +11,18 @@ from msgspec.structs import replace
 
 from depute.core.errors import GitError
 from depute.core.globs import lineage
-from depute.workspace.changes import history
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.record import Branch, Change, GitChanges, Step
+from depute.workspace.changes.results import Results
 from depute.workspace.changes.snapshots import Snapshot
+from depute.workspace.changes.tracker import digest
 from depute.workspace.isolation.branches import Brancher
-from depute.workspace.isolation.layout import Beginning, Copy, Twin
+from depute.workspace.isolation.layout import Copy
+from depute.workspace.isolation.sifting import Sifter
 from depute.workspace.repository import Repository
 from depute.workspace.sandbox.folders import remove_tree
+
+_MARKER = re.compile(rb"(?m)^(<{7}|>{7}) ")
 
 
 class Saved(Struct, frozen=True):
@@ -27,93 +32,108 @@ class Saved(Struct, frozen=True):
 
 
 def save(copy: Copy, keeper: Keeper) -> Saved:
-    """The record gets the files first, so that they can be applied even if the branch cannot be made."""
-    beginning, record = copy.beginning(), keeper.record
-    assert beginning
-    steps, result = record.steps(), None
-    earlier = [each for each in history.results_of(steps, copy.agent) if each.subject == _start_of(beginning)]
-    by_tools = (step for step in steps if step.kind in ("tool", "apply") and step.root == str(copy.root))
-    written = {
-        each.path
-        for step in (*by_tools, *history.results_of(steps, copy.agent)[-1:])
-        for each in step.changes
-    }
+    """The record gets the files first, so that they can be applied even if no branch can be made."""
+    saver = _Saver(copy, keeper)
     try:
-        snapshots = keeper.tracker(copy.root).snapshots
-        files = snapshots.take(also=written)
+        problem = saver.save()
+    except (GitError, OSError) as error:
+        problem = str(error)
+    return Saved(saver.result, problem)
+
+
+class _Saver:
+    def __init__(self, copy: Copy, keeper: Keeper) -> None:
+        beginning, steps = copy.beginning(), keeper.record.steps()
+        assert beginning
+        self.result: Step | None = None
+        self._copy = copy
+        self._keeper = keeper
+        self._beginning = beginning
+        self._earlier = Results(steps).from_copy(beginning.id)
+        in_copy = (each for each in steps if each.kind in ("tool", "apply") and each.root == str(copy.root))
+        on_purpose = (*in_copy, *(each for each in steps if each.id in beginning.carried))
+        self._written = {each.path for step in on_purpose for each in step.changes}
+
+    def save(self) -> str | None:
+        beginning, record = self._beginning, self._keeper.record
+        snapshots = self._keeper.tracker(self._copy.root).snapshots
+        files = snapshots.take(also=self._written)
         # A file tool's file counts even in a build folder, which was not in the copy at first.
-        changes = snapshots.between(
-            replace(beginning.files, left_out=frozenset(beginning.files.too_large)), files
-        )
+        start = replace(beginning.files, left_out=frozenset(beginning.files.too_large))
+        off_limits = {*beginning.lent, *files.too_large}
+        found = snapshots.between(start, files)
+        found = [each for each in found if off_limits.isdisjoint(lineage(each.path))]
+        kept_off = beginning.kept_off
+        changes = [each for each in found if each.after or each.path not in kept_off]
         snapshots.export(changes, record.blobs)
         head = beginning.twins[0].head
-        result = Step(
+        self.result = Step(
+            id=digest(beginning.id + files.tree),
             kind="result",
-            agents=(copy.agent,),
+            agents=(self._copy.agent,),
             root=beginning.project,
             changes=tuple(changes),
             git=GitChanges(head, head),
-            subject=_start_of(beginning),
+            subject=beginning.id,
+            of=beginning.carried,
             is_partial=True,
         )
-        record.save(result)
-        result = _on_branches(result, copy, beginning, keeper, written, earlier)
-        if earlier and replace(earlier[-1], id=result.id, time=result.time) == result:
-            record.drop(result)
-            result = earlier[-1]
-        return Saved(record.save(result), next(_beyond_saving(copy, beginning, files, changes), None))
-    except (GitError, OSError) as error:
-        return Saved(result, str(error))
+        record.save(self.result)
+        sifters = list(self._sifted(changes))
+        self.result = record.save(self._with_work(self.result, sifters))
+        branches = self._branches(sifters)
+        is_partial = not all(each.is_all_committed for each in sifters)
+        self.result = record.save(replace(self.result, branches=branches, is_partial=is_partial))
+        return next(self._beyond_saving(files, changes), None)
 
+    def _sifted(self, changes: Sequence[Change]) -> Iterator[Sifter]:
+        """Each repository, after those inside it."""
+        rest, tips = list(changes), dict[str, str]()
+        for twin in reversed(self._beginning.twins):
+            sifter, top = Sifter(self._copy, self._beginning, twin, self._keeper.environ), twin.path
+            own = {each.path.removeprefix(top): each for each in rest if each.path.startswith(top)}
+            rest = [each for each in rest if not each.path.startswith(top)]
+            inside = {path.removeprefix(top)[:-1]: tips.pop(path) for path in [*tips] if path.startswith(top)}
+            written = {name for name, each in own.items() if each.path in self._written}
+            sifter.sift(own, written, inside, self._keeper.record.blobs)
+            if sifter.tip and sifter.tip != twin.base:
+                tips[top] = sifter.tip
+            yield sifter
 
-def _start_of(beginning: Beginning) -> str:
-    return f"{beginning.files.tree} {beginning.time}"
+    def _with_work(self, result: Step, sifters: Sequence[Sifter]) -> Step:
+        work = {each.path: each for sifter in sifters for each in sifter.work.values()}
+        for conflict in self._beginning.conflicts:
+            if conflict.path in work and work[conflict.path].after == conflict.left:
+                work[conflict.path] = conflict.change  # It was not resolved, so it stands.
+        doubted = {sifter.twin.path + name for sifter in sifters for name in sifter.unmerged}
+        doubted.update(each.path for each in self._beginning.conflicts)
+        read = self._keeper.record.blobs.read
+        unresolved = (path for path in doubted if path in work and _MARKER.search(read(work[path].after)))
+        changes = tuple(each for _, each in sorted(work.items()) if each.before != each.after)
+        return replace(result, changes=changes, unresolved=tuple(sorted(unresolved)))
 
+    def _branches(self, sifters: Sequence[Sifter]) -> tuple[Branch, ...]:
+        branches, became = list[Branch](), dict[str, str | None]()
+        for sifter in sifters:
+            brancher = Brancher(
+                sifted=sifter,
+                users=Repository(Path(self._beginning.project, sifter.twin.path), self._keeper.environ),
+                first_name=self._beginning.branch,
+                earlier=[each for step in self._earlier for each in step.branches],
+                scratch=self._copy.home,
+            )
+            branches[:0] = brancher.save(became)
+        return tuple(branches)
 
-def _on_branches(
-    result: Step, copy: Copy, beginning: Beginning, keeper: Keeper, written: set[str], earlier: Sequence[Step]
-) -> Step:
-    rest, kept, is_partial = list(result.changes), list[Change](), False
-    branches, became, tips = list[Branch](), dict[str, str | None](), dict[str, str]()
-    for twin in reversed(beginning.twins):
-        brancher = Brancher(copy, beginning, twin, keeper.environ)
-        own = {each.path.removeprefix(twin.path): each for each in rest if each.path.startswith(twin.path)}
-        rest = [each for each in rest if not each.path.startswith(twin.path)]
-        ignored = brancher.ignored(own) if own else set()
-        inside = {
-            path.removeprefix(twin.path)[:-1]: tips.pop(path)
-            for path in [*tips]
-            if path.startswith(twin.path)
-        }
-        filtered = brancher.commit_the_rest(own.keys() - ignored, inside)
-        built = {name for name in ignored if not own[name].before and own[name].path not in written}
-        dropped = built | _left_with_its_base(brancher, twin)
-        kept += [each for name, each in own.items() if name not in dropped]
-        is_partial |= bool(filtered or ignored - built)
-        branches[:0] = brancher.save(became, [each for step in earlier for each in step.branches])
-        if brancher.tip and brancher.tip != twin.base:
-            tips[twin.path] = brancher.tip
-    changes = tuple(sorted(kept, key=lambda each: each.path))
-    return replace(result, changes=changes, branches=tuple(branches), is_partial=is_partial)
-
-
-def _left_with_its_base(brancher: Brancher, twin: Twin) -> set[str]:
-    """An agent that checks out another commit loses the user's edits, without meaning to undo them."""
-    if not (twin.made and brancher.has_left_its_base()):
-        return set()
-    return brancher.differing(twin.head, twin.base) - brancher.differing(twin.head, brancher.tip)
-
-
-def _beyond_saving(
-    copy: Copy, beginning: Beginning, files: Snapshot, changes: Sequence[Change]
-) -> Iterator[str]:
-    for name in files.too_large:
-        if (copy.root / name).stat().st_mtime >= beginning.time:
-            yield f"{name} is too large to save"
-    folders = {each for change in changes for each in lineage(os.path.dirname(change.path))}
-    for folder in sorted(folders - {twin.path[:-1] for twin in beginning.twins}):
-        if (copy.root / folder / ".git").is_dir():
-            yield f"{folder} is a new repository, whose files are saved but whose history is not"
+    def _beyond_saving(self, files: Snapshot, changes: Sequence[Change]) -> Iterator[str]:
+        root, beginning = self._copy.root, self._beginning
+        for name in files.too_large:
+            if (root / name).stat().st_mtime >= beginning.time:
+                yield f"{name} is too large to save"
+        folders = {each for change in changes for each in lineage(os.path.dirname(change.path))}
+        for folder in sorted(folders - {twin.path[:-1] for twin in beginning.twins}):
+            if (root / folder / ".git").exists():
+                yield f"{folder} is a new repository, which only the workspace has whole"
 
 
 def remove(copy: Copy, keeper: Keeper, project: Path) -> None:

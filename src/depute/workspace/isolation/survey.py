@@ -27,8 +27,8 @@ class Survey(Struct, frozen=True, kw_only=True):
     """A folder ends with a slash."""
     inside: list[str]
     """The repositories in it, submodules or not."""
-    has_marks: bool
-    """Its index tells git to pass over some files, as in a sparse checkout."""
+    marked: list[str]
+    """The files that its index tells git to pass over, as outside a sparse checkout."""
 
     def dependencies(self) -> Iterator[str]:
         """Ignored folders that the project's programs need, by their paths from the project's root."""
@@ -69,7 +69,7 @@ def survey(root: Path, environ: Mapping[str, str], path: str = "") -> Iterator[S
         untracked=[name for name in untracked if not name.endswith("/")],
         ignored=[name for state, name in lines if state == "!"],
         inside=inside,
-        has_marks=any(entry[0] not in "HM" for entry in entries),
+        marked=[entry.partition("\t")[2] for entry in entries if entry[0] not in "HM"],
     )
     for name in inside:
         yield from survey(root, environ, f"{path}{name}/")

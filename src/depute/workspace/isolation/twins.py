@@ -92,18 +92,25 @@ def make_safe(outer: Path, twin: Twin) -> None:
     """Readies a repository that an agent has worked in for git outside the sandbox."""
     if (outer / INNER).is_dir():
         follow_head(outer, outer / INNER)
-    if outer.is_dir() and not outer.is_symlink():  # Without mounts, commands had this folder itself.
+    elif outer.is_dir() and not outer.is_symlink():  # Without mounts, commands had this folder itself.
         for name in ("commondir", "config.worktree"):
             remove_tree(outer / name)
         replace_file(outer / "config", as_configuration(twin.settings), durable=False)
 
 
-def unfiltered(repository: Repository, names: Sequence[str]) -> list[str]:
+def filtered(repository: Repository, names: Sequence[str]) -> set[str]:
     """depute runs no filter, and would commit in the clear what one encrypts, or whole what LFS points to."""
     words = split(repository.git("check-attr", "-z", "--stdin", "filter", stdin=join(names))) if names else []
-    return [
-        name for name, value in zip(words[::3], words[2::3], strict=True) if value in ("unspecified", "unset")
-    ]
+    return {
+        name
+        for name, value in zip(words[::3], words[2::3], strict=True)
+        if value not in ("unspecified", "unset")
+    }
+
+
+def unmark(repository: Repository, names: Sequence[str]) -> None:
+    for option in ("--no-assume-unchanged", "--no-skip-worktree") if names else ():
+        repository.on_files("update-index", option, "-z", "--stdin", stdin=join(names))
 
 
 def stage(repository: Repository, names: Sequence[str], variables: Mapping[str, str]) -> None:

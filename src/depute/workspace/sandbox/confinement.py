@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from depute.core.links import real_path
 from depute.core.settings import SandboxSettings
 
 
@@ -18,6 +19,13 @@ class Isolation(Struct, frozen=True, kw_only=True):
     """The user's folders of git objects, by the path at which the copy seeks each."""
     lent: tuple[str, ...]
     """Folders of dependencies, from the root."""
+
+    def still_lent(self, root: Path) -> tuple[Path, ...]:
+        """Blocks. The user's folders that are still there, and whose places in the copy are too."""
+        pairs = ((self.project / name, root / name) for name in self.lent)
+        return tuple(
+            pair[0] for pair in pairs if all(each.is_dir() and real_path(each) == each for each in pair)
+        )
 
 
 class Confinement(Struct, frozen=True, kw_only=True):

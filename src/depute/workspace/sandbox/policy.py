@@ -126,6 +126,8 @@ def decide(confinement: Confinement, around: Surroundings, folders: AgentFolders
         # A layer cannot be mounted in two places.
         layered = (each for each in isolation.git_folders.values() if _access(rules, each) is Access.SCRATCH)
         rules |= dict.fromkeys(layered, Access.READ)
+    if confinement.owned is not None:  # In a layer, `git stash` would take its work and then be discarded.
+        _cap(rules, around.git_dirs, Access.READ)
     if not ordinary:
         # Under bubblewrap the launcher starts inside the sandbox, so no command may alter what it runs on.
         rules |= dict.fromkeys(around.interpreter, Access.READ)

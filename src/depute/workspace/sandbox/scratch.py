@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from depute.core.globs import lineage
+from depute.workspace.changes.coverage import is_replaceable
 from depute.workspace.git import Git
 from depute.workspace.sandbox.folders import remove_tree
 
@@ -30,7 +31,7 @@ class ScratchLayer:
         self.work.mkdir()
         self._restore_mode("")
 
-    def sweep(self) -> list[Path]:
+    def sweep(self, *, is_a_writers: bool = False) -> list[Path]:
         """Drops what must not last, and returns the real paths of what the agent should hear of."""
         self._restore_mode("")
         folders, leaves = self._walk()
@@ -38,7 +39,9 @@ class ScratchLayer:
         new_folders = {name for name in folders if not os.path.lexists(self.lower / name)} - in_git
         leaves += [name for name in new_folders if not os.listdir(self.upper / name)]
         if not in_git.issuperset(leaves):
-            self._lasting |= self._build_products({*folders, *leaves} - in_git, new_folders)
+            products = self._build_products({*folders, *leaves} - in_git, new_folders)
+            # A writer would take its change to `.env` for a real one.
+            self._lasting |= {name for name in products if not (is_a_writers and self._is_the_users(name))}
         dropped = [name for name in leaves if not self._lasts(name)]
         for name in dropped:
             remove_tree(self.upper / name)
@@ -93,6 +96,9 @@ class ScratchLayer:
                 return set()
             ignored.difference_update(each for name in tracked for each in lineage(name))
         return _outermost(ignored)
+
+    def _is_the_users(self, name: str) -> bool:
+        return os.path.lexists(self.lower / name) and not is_replaceable(self.lower, name)
 
     def _ignores_itself(self, folder: str) -> bool:
         """As caches and virtual environments do, in a file that git outside the layer cannot see."""
