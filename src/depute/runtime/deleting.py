@@ -43,6 +43,8 @@ def _only_in_the_record(keeper: Keeper) -> Iterator[str]:
     # Apart, or one agent's wiping out another's work would come to nothing.
     parts = defaultdict[object, list[Step]](list)
     for step in history.in_force(steps):
+        for change in (each for each in step.changes if each.before and each.path in step.forced):
+            yield f"only it has {change.path} as it was before --force (depute tasks undo {step.id})"
         if (
             step.kind != "result"
             and not keeper.is_a_copy(step.root)
@@ -66,7 +68,8 @@ def _is_elsewhere(result: Step, keeper: Keeper) -> bool:
         if result.branches and not result.is_partial and all(map(is_kept, result.branches)):
             return True
     with suppress(GitError, ChangeError, OSError):  # As after a squash.
-        return not any(plan_applying(keeper, [result], Path(result.root), "stop"))
+        changes, merge = plan_applying(keeper, [result], Path(result.root), "stop")
+        return not (changes or merge.conflicts)
     return False
 
 

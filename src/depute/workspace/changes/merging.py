@@ -31,7 +31,7 @@ class Merge:
         """`renamed` finds the new names of files that have been moved in the tree."""
         self.conflicts: dict[str, str] = {}
         """The reason for each file."""
-        self.was_forced = False
+        self.forced: set[str] = set()
         self._root = root
         self._blobs = blobs
         self._git = GitProgram(root, environ)
@@ -128,7 +128,7 @@ class Merge:
 
     def _conflict(self, path: str, why: str, by_force: Version | None) -> None:
         if self._on_conflict == "overwrite":
-            self.was_forced = True
+            self.forced.add(path)
         else:
             self.conflicts.setdefault(path, why)
         if self._on_conflict != "stop":

@@ -77,6 +77,8 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The steps that it reverts, or the results that it applies or takes in."""
     is_doubtful: bool = False
     """The user may have made a command's changes. An undo may have taken more than the agent's work."""
+    forced: tuple[str, ...] = ()
+    """Files that an apply or an undo overwrote in spite of a conflict."""
     lost: tuple[str, ...] = ()
     """Ignored files and folders that went, and were too large for a snapshot."""
     unresolved: tuple[str, ...] = ()

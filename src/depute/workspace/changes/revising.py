@@ -20,14 +20,15 @@ from depute.workspace.repository import Repository
 
 def plan_applying(
     keeper: Keeper, results: Sequence[Step], root: Path, on_conflict: OnConflict
-) -> tuple[list[Change], dict[str, str]]:
-    """What to do to the disk, and the conflicts."""
+) -> tuple[list[Change], Merge]:
+    """What to do to the disk, and the merge with its conflicts."""
     merge = _merge_onto(keeper, root, results[-1], on_conflict)
     for batch in history.rounds(results):
         merge.add(batch)
     changes = merge.finish()
     marked = (path for result in results for path in result.unresolved if on_conflict != "overwrite")
-    return changes, dict.fromkeys(marked, "the agent left conflict markers in it") | merge.conflicts
+    merge.conflicts |= dict.fromkeys(marked, "the agent left conflict markers in it")
+    return changes, merge
 
 
 def apply(
@@ -42,8 +43,8 @@ def apply(
 ) -> Revision:
     """`by` is the agent that asks. Raises `ChangeError`."""
     with _alone_in(keeper, [str(root)]):
-        changes, conflicts = plan_applying(keeper, results, root, "overwrite" if force else "stop")
-        _check(conflicts)
+        changes, merge = plan_applying(keeper, results, root, "overwrite" if force else "stop")
+        _check(merge.conflicts)
         if strays := [each.path for each in changes if not may_change(each.path)]:
             raise ChangeError(
                 well_formed(f"That would change {', '.join(strays)} too, so the user must apply it.")
@@ -56,6 +57,7 @@ def apply(
             changes=tuple(changes),
             git=keeper.head_of(root),
             of=tuple(each.id for each in results),
+            forced=tuple(sorted(merge.forced)),
         )
         if not dry_run:
             writing.carry_out(step, keeper.record)
@@ -80,7 +82,8 @@ def undo(keeper: Keeper, targets: Sequence[Step], *, force: bool = False, dry_ru
                 changes=tuple(merge.finish()),
                 git=keeper.head_of(Path(root)),
                 of=tuple(each.id for each in past),
-                is_doubtful=merge.was_forced or any(each.is_doubtful for each in past),
+                is_doubtful=any(each.is_doubtful for each in past),
+                forced=tuple(sorted(merge.forced)),
             )
             steps.append(step)
             conflicts |= {

@@ -172,7 +172,8 @@ class Maker(Struct, kw_only=True):
     ) -> tuple[Beginning, dict[str, str]]:
         root, reasons = self.copy.root, dict[str, str]()
         if waiting:
-            changes, reasons = plan_applying(self.keeper, waiting, root, "mark")
+            changes, merge = plan_applying(self.keeper, waiting, root, "mark")
+            reasons = merge.conflicts
             writing.write(changes, root, self.keeper.record.blobs)
             chains = history.chains(waiting)
             conflicts = (
