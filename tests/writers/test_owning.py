@@ -137,3 +137,8 @@ async def test_each_owner_is_undone_alone_although_their_commands_ran_at_once(pr
     a, b = runtime.reports
     assert (a.changed_files, b.changed_files) == (("a/made",), ("b/made",))
     assert depute.undo(tasks[0].id).files == {"a/made": "deleted"}
+
+
+def test_an_options_value_is_not_taken_for_a_path(project):
+    owner(["keys"], sh("mkdir -m 700 keys; touch -d yesterday keys/a"))
+    assert (project / "keys").stat().st_mode & 0o777 == 0o700

@@ -270,11 +270,81 @@ def test_uncommitted_work_in_an_ignored_clone_is_covered(project):
     assert files_in(project) == before
 
 
-def test_an_ignored_file_that_outgrows_the_limit_is_no_longer_copied(project, home):
+def test_an_ignored_file_that_outgrows_the_limit_keeps_its_old_bytes_and_is_no_longer_copied(project, home):
     commit({".gitignore": "dev.db\n"})
     write(project / "dev.db", "small")
-    report, _ = work("head -c 6000000 /dev/zero >> dev.db", "echo more >> dev.db")
-    assert (report.changed_files, list(home.glob(".local/state/depute/runs/*/changes/blobs/*"))) == ((), [])
+    report, _ = work("head -c 6000000 /dev/zero > dev.db", "echo more >> dev.db")
+    assert [each.read_text() for each in home.glob(".local/state/depute/runs/*/changes/blobs/*")] == ["small"]
+    assert depute.undo(report.id).in_doubt == ("dev.db",)
+    depute.undo(report.id, force=True)
+    assert (project / "dev.db").read_text() == "small"
+
+
+def test_files_moved_out_of_unseen_folders_are_left_and_copies_are_not(project):
+    commit({".gitignore": "out/\ndata/\n"})
+    for name in ("out/result", "data/labels", *(f"data/raw/{number}" for number in range(501))):
+        os.utime(write(project / name, name), (0, 0))
+    os.utime(project / "app.py", (0, 0))
+    report, _ = work("mv out results; cp -p app.py copy.py; rm data/labels", "rm -r data/raw")
+    undone = depute.undo(report.id)
+    assert (undone.files, undone.in_doubt) == (
+        {"copy.py": "deleted", "data/labels": "created"},
+        ("results/result",),
+    )
+    assert "data/raw" in undone.notes[0]
+
+
+def test_undo_never_stages_one_side_of_a_conflict(project):
+    git("checkout", "-qb", "other")
+    commit({"app.py": "theirs\n"})
+    git("checkout", "-q", "main")
+    commit({"app.py": "ours\n"})
+    git("merge", "other", check=False)
+    undone = depute.undo(work("echo both > app.py; git add app.py")[0].id)
+    assert (git("show", ":app.py"), "<<<<<<<" in (project / "app.py").read_text()) == ("both", True)
+    assert "git status" in undone.notes[0]
+
+
+def test_ordinary_housekeeping_is_no_loss(project):
+    commit({".gitignore": "prog\n"})
+    write(project / "prog", b"\x7fELF\0").chmod(0o755)
+    write(project / "app.py", "stashed\n")
+    git("stash", "-q")
+    write(project / "__pycache__/app.pyc", "old")
+    report, _ = work("rm prog; git stash pop -q; echo new > __pycache__/app.pyc")
+    assert (report.changed_files, report.overwritten_files) == (("app.py", "prog"), ())
+
+
+async def test_running_a_file_draws_no_blame_for_a_siblings_or_another_runs_changes(project):
+    model = Cast(
+        {
+            "run": [sh(": app.py; touch on; while [ -e on ]; do sleep 0.02; done"), "Done."],
+            "fix": [sh("sed -i s/42/43/ *.py; mv app.py new.py"), "Done."],
+        }
+    )
+    async with depute.Runtime(model=model) as runtime:
+        runner = runtime.start(agent(), "run")
+        await until((project / "on").exists)
+        fixer = await runtime.run(agent(), "fix")
+        await asyncio.to_thread(work, create("other-run.py", "x"))
+        (project / "on").unlink()
+    assert (await runner).changed_files == ()
+    assert depute.undo(fixer.id).files == {"app.py": "created", "new.py": "deleted"}
+
+
+def test_what_a_power_cut_has_emptied_is_mended_or_refused(project, home):
+    report, _ = work("echo 1 > app.py")
+    state = home / ".local/state/depute"
+    for path in (
+        *state.glob("snapshots/*/index"),
+        *state.glob("snapshots/*/HEAD"),
+        *state.glob("runs/*/changes/blobs/*"),
+    ):
+        path.write_bytes(b"")
+    with pytest.raises(depute.ChangeError, match="damaged"):
+        depute.undo(report.id)
+    depute.undo(work("echo 2 > app.py")[0].id)
+    assert (project / "app.py").read_text() == "1\n"
 
 
 def test_edits_beside_a_background_command_are_left_unless_named(project):

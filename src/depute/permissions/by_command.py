@@ -75,10 +75,16 @@ class CommandCase:
             parts = [part for part in parts if not (looks or commands.only_observes(part))]
         return any(might_cover(specifier, part) for part in parts)
 
+    def changed_paths(self) -> list[Path]:
+        """Those that it plainly changes."""
+        return [each.real for each in self._targets(self._changed_words())]
+
+    def _changed_words(self) -> list[Word]:
+        outputs = [word for script in self._scripts for word in script.outputs]
+        return [*outputs, *(word for part in self._readings for word in self._changed_by(part))]
+
     def _on_changes(self) -> Iterator[Decision | None]:
-        files, terms = self._files, self._terms
-        changed = [word for script in self._scripts for word in script.outputs]
-        changed += [word for part in self._readings for word in self._changed_by(part)]
+        files, terms, changed = self._files, self._terms, self._changed_words()
         unlocking = [word for part in self._readings if part[0].text == "rm" for word in part[1:]]
         locks = [each for each in self._targets(unlocking) if all(map(protected.is_git_lock, each.names))]
         if not (self._harmless and not self._network) and self._removes_critical_path():
@@ -97,12 +103,16 @@ class CommandCase:
             yield maybe_covered_by(files.unwritable[0].placed)
 
     def _on_trespass(self, changed: Iterable[Word]) -> Iterator[Decision | None]:
-        """The sandbox stops the rest. A folder above its own paths may be named, as to `mkdir -p` or `cp`."""
+        """The sandbox stops the rest.
+
+        A folder above its own paths may be named, as to `cp`. A bare word may be the value of an option.
+        """
         terms = self._terms
         projects = (*terms.places.trees, terms.places.users.root)
         for word in filter(self._locator.is_certain, changed):
             found = [
                 any(map(each.real.is_relative_to, projects))
+                and (os.path.lexists(each.real) or "/" in word.text or word in self._script.outputs)
                 and not any(each.real in path.parents for path in terms.owned or ())
                 and self._files.trespass(each)
                 for each in self._targets([word])

@@ -100,6 +100,10 @@ class Policy:
             isinstance(access, UsesServer) and not access.only_reads
         )
 
+    def changed_by(self, command: str) -> list[Path]:
+        """The paths that a command plainly changes. Blocks."""
+        return CommandCase(Runs(command), self.terms, self._files).changed_paths()
+
     def forbids_reading(self, path: Path | str) -> bool:
         """Whether a file must stay out of prompts."""
         return self._files.forbids_reading(str(path))

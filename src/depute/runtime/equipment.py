@@ -140,6 +140,7 @@ class Equipment:
             agent_id=self._agent_id,
             trees=trees,
             owned=terms.owned if terms.sandboxed else None,
+            changed_by=self._blueprint.policy.changed_by,
             holds_observers=terms.sandboxed,
             notify=self._notify,
             tidy=self._premises.make_safe if self._premises else lambda: None,

@@ -21,6 +21,7 @@ class RecordedShell(Struct, frozen=True, kw_only=True):
     agent_id: str
     trees: Sequence[Path]
     owned: Sequence[Path] | None
+    changed_by: Callable[[str], Sequence[Path]]
     holds_observers: bool
     """The sandbox keeps a command that only looks from writing."""
     notify: Callable[[str], None]
@@ -31,7 +32,9 @@ class RecordedShell(Struct, frozen=True, kw_only=True):
         if command.observes and self.holds_observers:
             return await self.shell.run(command)
         owned = None if self.owned is None else tuple(map(str, self.owned))
+        targets = tuple(map(str, await asyncio.to_thread(self.changed_by, command.text)))
         runner = Runner(
+            targets=targets,
             agent=self.agent_id,
             command=command.text,
             owned=owned,

@@ -72,11 +72,11 @@ def undo(
             steps, unmet = history.only(steps, named)
             if unmet:
                 raise UsageError(f"{chosen.id} has no change to {min(unmet)} that could be undone.")
-        steps = [each for each in steps if each not in doubted]
+        undecided, steps = steps, history.without(steps, doubted)
         revision = Revision(id=None, root=well_formed(doubted[0].root if doubted else os.getcwd()), files={})
         if steps:
             revision = revising.undo(chosen.keeper, steps, force=force, dry_run=dry_run)
-        in_doubt = tuple(map(well_formed, sorted(history.chains(doubted))))
+        in_doubt = tuple(map(well_formed, sorted(history.chains(undecided).keys() & history.chains(doubted))))
         notes = tuple(map(well_formed, _notes_on_undoing(chosen, steps, doubted, revision)))
         return replace(revision, in_doubt=in_doubt, notes=notes)
 
@@ -87,6 +87,8 @@ def _notes_on_undoing(
     moves = [each.git for each in steps if each.git.head_before != each.git.head_after]
     if moves and (start := moves[0].head_before) != moves[-1].head_after:
         yield f"Its commits and checkouts stay. Before them, HEAD was {(start or 'unborn')[:12]}."
+    if any(each.git.merges for each in steps):
+        yield "Which files git takes for resolved stays as it left it. Look at `git status` before you commit."
     if lost := [name for each in (*steps, *doubted) for name in each.lost]:
         yield f"These were too large to keep, and are gone or were moved: {', '.join(lost)}."
     if any(each.git.staged or each.git.dropped for each in doubted):

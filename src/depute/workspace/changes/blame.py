@@ -7,8 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from depute.core.globs import lineage
 from depute.workspace.changes.blobs import Version
-from depute.workspace.changes.record import Change, Step
+from depute.workspace.changes.notices import Known
+from depute.workspace.changes.record import Change
 
 _SWEEPING = re.compile(r"\bgit\b[^;&|\n]*\b(checkout|restore|reset|stash|clean|switch|merge|rebase|pull)\b")
 
@@ -19,6 +21,8 @@ class Runner(Struct, kw_only=True, eq=False):
     agent: str
     command: str
     owned: tuple[str, ...] | None
+    targets: tuple[str, ...] = ()
+    """The paths that it plainly changes, as by `rm` or a redirection."""
     in_background: bool
     round: int = 0
     has_ended: bool = False
@@ -27,13 +31,13 @@ class Runner(Struct, kw_only=True, eq=False):
         return self.owned is None or any(map(path.is_relative_to, self.owned))
 
 
-def likeliest(able: Sequence[Runner], change: Change) -> tuple[Runner, ...]:
-    """A guess must not clear a command of destroying something, so it is not made for a deletion."""
-    if len(able) < 2 or not change.after:
+def likeliest(runners: Sequence[Runner], path: Path, change: Change) -> tuple[Runner, ...]:
+    """Nothing clears a command such as `git clean` of having changed a file that was there."""
+    able = [each for each in runners if each.may_write(path)]
+    if len(able) < 2:
         return tuple(able)
-    name = re.compile(rf"(?<![\w.-]){re.escape(change.path.rpartition('/')[2])}(?![\w.-])")
-    likely = _narrowed(able, lambda each: bool(name.search(each.command)))
-    likely = _narrowed(likely, lambda each: each.owned is not None)
+    names = set(lineage(str(path)))
+    likely = _narrowed(able, lambda each: not names.isdisjoint(each.targets))
     likely = _narrowed(likely, lambda each: not each.in_background)
     return tuple(
         each for each in able if each in likely or (change.before and _SWEEPING.search(each.command))
@@ -49,7 +53,7 @@ def _narrowed(runners: Sequence[Runner], is_likely: Callable[[Runner], bool]) ->
 
 
 def unexplained(
-    changes: Sequence[Change], known: Sequence[Step], unchanged: Mapping[str, Version | None], since: float
+    changes: Sequence[Change], known: Sequence[Known], unchanged: Mapping[str, Version | None], since: float
 ) -> Iterator[tuple[float, Change]]:
     """What differs between two snapshots, less the `known` steps of that stretch, with when it was done.
 

@@ -11,6 +11,8 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
+from depute.core.errors import ChangeError
+
 FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000
 SHA1_DIGITS = 40
 
@@ -49,6 +51,13 @@ class Blobs:
 
     def read(self, version: Version | None) -> bytes:
         return self.path(version.blob).read_bytes() if version else b""
+
+    def check(self, version: Version | None) -> None:
+        """Raises `ChangeError`. A power cut can leave one empty."""
+        if version and version_at(self.path(version.blob)) != Version(version.blob, FILE):
+            raise ChangeError(
+                f"Nothing was changed, because {self.path(version.blob)} is damaged or missing."
+            )
 
     def add(self, data: bytes) -> str:
         return self.add_from(io.BytesIO(data), len(data))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from depute.core.globs import lineage
@@ -44,14 +45,13 @@ def worth_keeping(root: Path, ignored: Iterable[str]) -> tuple[list[str], set[st
     left: set[str] = set()
     groups: dict[str, list[str]] = {}
     for entry in ignored:
-        name, files = entry.removesuffix("/"), None
-        if not any(map(is_generated, lineage(os.path.dirname(name)))):
-            with suppress(OSError):
-                files = [name] if name == entry else _files_in(root, name, left)
-        if files is None:
+        name = entry.removesuffix("/")
+        if any(map(is_generated, lineage(os.path.dirname(name)))):
             left.add(name)
         else:
-            groups.setdefault(os.path.dirname(entry), []).extend(files)
+            groups.setdefault(os.path.dirname(entry), []).extend(
+                [name] if name == entry else _files_in(root, name, left)
+            )
     kept: list[str] = []
     for folder in sorted(groups, key=lambda folder: (len(groups[folder]), folder)):
         small = _small_among(root, groups[folder])
@@ -70,18 +70,19 @@ def _is_generated(folder: Path) -> bool:
     )
 
 
-def _files_in(root: Path, top: str, left: set[str]) -> list[str] | None:
-    """None when there are too many. The folders that it passes over are added to `left`."""
+def _files_in(root: Path, top: str, left: set[str]) -> list[str]:
+    """The nearest ones. The folders that it passes over are added to `left`."""
     files, folders = list[str](), [top]
     for folder in folders:
-        if _is_generated(root / folder) or os.path.lexists(root / folder / ".git"):
+        room, entries = MAX_FOLDER_FILES - len(files) - len(folders), None
+        if room > 0 and not (_is_generated(root / folder) or os.path.lexists(root / folder / ".git")):
+            with suppress(OSError), os.scandir(root / folder) as found:
+                entries = sorted(islice(found, room + 1), key=lambda entry: entry.name)
+        if entries is None or len(entries) > room:
             left.add(folder)
             continue
-        with os.scandir(root / folder) as entries:
-            for entry in entries:
-                (folders if entry.is_dir(follow_symlinks=False) else files).append(f"{folder}/{entry.name}")
-                if len(files) + len(folders) > MAX_FOLDER_FILES:
-                    return None
+        for entry in entries:
+            (folders if entry.is_dir(follow_symlinks=False) else files).append(f"{folder}/{entry.name}")
     return files
 
 

@@ -38,6 +38,19 @@ def is_in_doubt(step: Step, agents: Collection[str]) -> bool:
     return step.kind == "command" and (step.is_doubtful or not all(each in agents for each in step.agents))
 
 
+def without(steps: Sequence[Step], left: Sequence[Step]) -> list[Step]:
+    """Less some of them, and less all other changes to their files, which could only conflict."""
+    files, ids = (
+        {(step.root, each.path) for step in left for each in step.changes},
+        {step.id for step in left},
+    )
+    return [
+        replace(step, changes=tuple(each for each in step.changes if (step.root, each.path) not in files))
+        for step in steps
+        if step.id not in ids
+    ]
+
+
 def only(steps: Sequence[Step], paths: set[str]) -> tuple[list[Step], set[str]]:
     """Cut down to what lies at or under the absolute `paths`. And those of them under which nothing does."""
     unmet = set(paths)

@@ -66,13 +66,20 @@ class Keeper:
     def settle_commands(self) -> None:
         """For a run in which none is running. Raises `ChangeError`."""
         for moment in unsettled(self.record):
+            tracker = self.tracker(Path(moment.root))
             try:
-                self.tracker(Path(moment.root)).settle(moment)
+                tracker.settle(moment)
             except (GitError, OSError) as error:
                 if not self.is_a_copy(moment.root):
                     raise ChangeError(
-                        f"What its last command did in {moment.root} cannot be told: {error}."
+                        f"What its last command did in {moment.root} cannot be told: {error}. "
+                        f"To go on without knowing, delete {tracker.file}."
                     ) from None
+
+    def carry_out(self, step: Step) -> None:
+        """Call it between snapshots. Raises `ChangeError`."""
+        writing.carry_out(step, self.record)
+        self.tracker(Path(step.root)).tell(step)
 
     def head_of(self, root: Path) -> GitChanges:
         """For a step that leaves git alone."""
@@ -102,3 +109,4 @@ class Keeper:
             except OSError:
                 self.record.drop(step)
                 raise
+            tracker.tell(step)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from depute.core.errors import GitError
 from depute.workspace.changes import history
-from depute.workspace.changes.blobs import Blobs, version_at
-from depute.workspace.changes.record import Change, Step
+from depute.workspace.changes.blobs import PROGRAM, Blobs, Version, version_at
+from depute.workspace.changes.record import Change, Stash, Step, changes_in
 from depute.workspace.changes.snapshots import MAX_FILE_BYTES
 from depute.workspace.changes.staging import Staging
 from depute.workspace.git import Git
@@ -37,8 +37,12 @@ def overwritten(
         change for change, committed in _uncommitted(root, at_risk, environ) if is_lost(change, committed)
     ]
     # Programs rewrite the files that git ignores all the time, so only losing one outright counts.
-    ignored = Git(root, environ).ignored(each.path for each in lost if each.after) if lost else set()
-    return {each.path for each in lost if not (each.after and each.path in ignored)}
+    routine = {each.path for each in lost if each.after or _is_compiled(each, blobs)}
+    return {each.path for each in lost} - (Git(root, environ).ignored(routine) if routine else set())
+
+
+def _is_compiled(change: Change, blobs: Blobs) -> bool:
+    return change.before is not None and change.before.mode == PROGRAM and b"\0" in blobs.read(change.before)
 
 
 def _content(path: Path) -> bytes:
@@ -109,4 +113,19 @@ def lost_in_git(root: Path, steps: Sequence[Step], environ: Mapping[str, str]) -
                 and change.after != version_at(root / change.path)
             ):
                 yield f"{change.path} (staged)"
-        yield from map(str, stashes)
+        yield from (str(each) for each in stashes if not _was_popped(each, Repository(root, environ)))
+
+
+def _was_popped(stash: Stash, repository: Repository) -> bool:
+    def content(version: Version | None) -> bytes:
+        return repository.git("cat-file", "blob", version.blob) if version else b""
+
+    with suppress(GitError):
+        untracked = repository.resolve(f"{stash.commit}^3")
+        raw = repository.comparison(f"{stash.commit}^", stash.commit)
+        changes = changes_in(raw + (repository.comparison(None, untracked) if untracked else b""))
+        return not any(
+            _is_missing(content(each.before), content(each.after), _content(repository.root / each.path))
+            for each in changes
+        )
+    return False

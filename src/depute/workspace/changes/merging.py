@@ -49,6 +49,8 @@ class Merge:
         for change in sorted(changes, key=lambda each: each.after is None):
             self._private.update([change.path] * change.private)
             current = self._current(change.path)
+            for version in {change.before, change.after} if current != change.after else ():
+                self._blobs.check(version)
             if current in (change.before, change.after):
                 self._merged[change.path] = change.after
             elif not change.before:

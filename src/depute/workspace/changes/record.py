@@ -49,6 +49,8 @@ class GitChanges(Struct, frozen=True, omit_defaults=True):
     staged: tuple[Change, ...] = ()
     dropped: tuple[Stash, ...] = ()
     stashed: tuple[Stash, ...] = ()
+    merges: bool = False
+    """It met conflicts, or marked some as resolved."""
 
 
 class Branch(Struct, frozen=True):

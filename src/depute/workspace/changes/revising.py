@@ -11,7 +11,7 @@ from depute.core.errors import ChangeError, ConflictError, GitError
 from depute.core.revision import Revision
 from depute.core.text import well_formed
 from depute.workspace import storing
-from depute.workspace.changes import history, losses, writing
+from depute.workspace.changes import history, losses
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.merging import Merge, OnConflict
 from depute.workspace.changes.record import Change, Stash, Step
@@ -60,7 +60,7 @@ def apply(
             forced=tuple(sorted(merge.forced)),
         )
         if not dry_run:
-            writing.carry_out(step, keeper.record)
+            keeper.carry_out(step)
     lost = sorted(losses.overwritten(root, [step], keeper.record.blobs, keeper.environ, is_made=not dry_run))
     revision = _revision([step], is_made=bool(changes) and not dry_run)
     return replace(revision, overwritten=tuple(map(well_formed, lost)))
@@ -113,7 +113,7 @@ def _undo_in_one_tree(keeper: Keeper, step: Step, past: Sequence[Step], dry_run:
     with suppress(GitError):  # The files matter more.
         staged, stashes = staging.restorable([each.git for each in past])
     if not dry_run and (step.changes or staged or stashes):
-        writing.carry_out(replace(step, git=replace(step.git, staged=tuple(staged))), keeper.record)
+        keeper.carry_out(replace(step, git=replace(step.git, staged=tuple(staged))))
         try:
             staging.restore(staged, stashes, keeper.record.packs)
         except GitError as error:

@@ -75,18 +75,18 @@ class Snapshots:
         for _ in range(_TRIES - 1):
             with suppress(GitError):  # A file that changes while git reads it makes git give up.
                 return self._try(also)
+        self.store.mend()
         return self._try(also)
 
     def between(self, before: Snapshot, after: Snapshot) -> list[Change]:
-        """A file that has only come into view is no change. One that has grown too large is as deleted."""
+        """A file that has only come into view is no change. One that has gone out of it is as deleted."""
         if before.tree == after.tree:
             return []
         changes = changes_in(self.store.git("diff-tree", "-r", "-z", "--no-renames", before.tree, after.tree))
         return [
             replace(each, private=each.path in (before if each.before else after).private)
             for each in changes
-            if (each.before or before.left_out.isdisjoint(lineage(each.path)))
-            and (each.after or each.path not in after.left_out or each.path in after.too_large)
+            if each.before or before.left_out.isdisjoint(lineage(each.path))
         ]
 
     def held_by_both(self, one: Snapshot, other: Snapshot, paths: set[str]) -> dict[str, Version | None]:
@@ -98,6 +98,11 @@ class Snapshots:
         entries = (each.split("\t", 1) for each in split(self.store.git(*listing) if seen else b""))
         held = {name: Version.from_git(*about.split()[::2]) for about, name in entries}
         return {each: held.get(each) for each in seen}
+
+    def blobs_of(self, snapshot: Snapshot) -> set[str]:
+        return {
+            each.split(maxsplit=3)[2] for each in split(self.store.git("ls-tree", "-r", "-z", snapshot.tree))
+        }
 
     def vanished(self, before: Snapshot, after: Snapshot) -> tuple[str, ...]:
         """What was left out, is gone, and may have been someone's work."""
@@ -214,8 +219,9 @@ class Snapshots:
             )
 
     def _write_ignore_rules(self, folders: tuple[Path, ...]) -> None:
-        names = () if folders else coverage.CACHE_FOLDERS
-        rules = "".join([*(f"\n{name}/" for name in names), *(f"\n/{each}" for each in self._avoided)])
+        rules = "".join(
+            [*(f"\n{name}/" for name in coverage.CACHE_FOLDERS), *(f"\n/{each}" for each in self._avoided)]
+        )
         users = [each for folder in folders[-1:] if (each := folder / "info/exclude").is_file()]
         (self.store.folder / "info/exclude").write_bytes(
             b"".join([*map(Path.read_bytes, users), os.fsencode(rules)])

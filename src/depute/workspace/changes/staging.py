@@ -1,8 +1,7 @@
 """Uncommitted work that only git holds: what is staged, and what is stashed."""
 
-import hashlib
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,9 +10,13 @@ from msgspec import Struct
 from depute.core.errors import GitError
 from depute.workspace.changes.blobs import Version
 from depute.workspace.changes.record import Change, GitChanges, Stash, as_index_info, changes_in
+from depute.workspace.changes.store import Store
 from depute.workspace.git_folders import git_dirs, stamp_of
 from depute.workspace.git_program import committer, join, split
 from depute.workspace.repository import Repository
+
+_PACKING = ("pack-objects", "-q", "--revs", "--window=0")
+_ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 
 
 class GitState(Struct, frozen=True):
@@ -21,16 +24,20 @@ class GitState(Struct, frozen=True):
     staged: tuple[Change, ...]
     """From HEAD to the index."""
     stashes: tuple[Stash, ...]
+    in_conflict: frozenset[str]
 
     @property
-    def objects(self) -> list[str]:
-        """As revisions: all that only the index and the stash lead to."""
-        stashed = (each for stash in self.stashes for each in (stash.commit, f"^{stash.commit}^"))
-        return [*(each.after.blob for each in self.staged if each.after), *stashed]
+    def objects(self) -> set[str]:
+        """Those that only the index and the stash lead to."""
+        return {
+            *(each.after.blob for each in self.staged if each.after),
+            *(each.commit for each in self.stashes),
+        }
 
-    @property
-    def pack_name(self) -> str:
-        return f"{hashlib.sha256(' '.join(self.objects).encode()).hexdigest()[:16]}.pack"
+    def revisions(self, objects: Collection[str]) -> bytes:
+        """For packing some of them, without the history that a stash rests on."""
+        bases = (f"^{each.commit}^" for each in self.stashes if each.commit in objects)
+        return "".join(f"{each}\n" for each in (*objects, *bases)).encode()
 
 
 class Staging:
@@ -62,26 +69,44 @@ class Staging:
             comparison = ("diff-index", "--cached", "-z", "--no-renames", "--ita-invisible-in-index")
             staged = repository.git(*comparison, "--ignore-submodules", head or repository.empty_tree())
             stashes = [Stash(*each) for each in repository.stashes()]
-            self._latest = key, GitState(head, tuple(changes_in(staged)), tuple(stashes))
+            words = split(staged)
+            in_conflict = frozenset(
+                path for about, path in zip(words[::2], words[1::2], strict=True) if about[-1] == "U"
+            )
+            self._latest = key, GitState(head, tuple(changes_in(staged)), tuple(stashes), in_conflict)
         return self._latest[1]
 
     def files(self) -> list[Path]:
         """Those that change along with the index and the stash."""
         return [folder / name for folder in git_dirs(self._root) for name in ("index", "logs/refs/stash")]
 
-    def preserve(self, state: GitState, store: Path) -> None:
+    def preserve(self, state: GitState, store: Store) -> None:
         """A command could drop a stash and then prune its objects. Raises `OSError`."""
-        if state.objects and not (pack := store / "uncommitted" / state.pack_name).exists():
-            pack.parent.mkdir(exist_ok=True)
-            with suppress(GitError), (draft := pack.with_name("draft")).open("wb") as file:
-                packing = ("pack-objects", "-q", "--revs", "--stdout", "--window=0")
-                self._repository.git(*packing, stdin="\n".join([*state.objects, ""]).encode(), into=file)
-                draft.rename(pack)
+        if new := state.objects - store.revise("preserved", (), ()):
+            (folder := store.folder / "uncommitted/pack").mkdir(parents=True, exist_ok=True)
+            with suppress(GitError):
+                repository = self._repository
+                places = {
+                    "GIT_OBJECT_DIRECTORY": str(folder.parent),
+                    _ALTERNATES: str(repository.folders[-1] / "objects"),
+                }
+                repository.git(*_PACKING, folder / "pack", stdin=state.revisions(new), variables=places)
+                store.revise("preserved", (), new)
 
-    def keep_for_undo(self, state: GitState, store: Path, packs: Path) -> None:
-        if (pack := store / "uncommitted" / state.pack_name).exists() and not (packs / pack.name).exists():
+    def keep_for_undo(self, state: GitState, changes: GitChanges, store: Store, packs: Path) -> None:
+        """Copies what `changes` took from `state` to a run's record. Raises `OSError`."""
+        taken = {
+            *(each.before.blob for each in changes.staged if each.before),
+            *(each.commit for each in changes.dropped),
+        }
+        if taken := taken & state.objects:
             packs.mkdir(parents=True, exist_ok=True)
-            Path(shutil.copy(pack, packs / "draft")).rename(packs / pack.name)
+            with suppress(GitError), (draft := packs / "draft").open("wb") as file:
+                preserved = {_ALTERNATES: str(store.folder / "uncommitted")}
+                self._repository.git(
+                    *_PACKING, "--stdout", stdin=state.revisions(taken), variables=preserved, into=file
+                )
+                draft.rename(packs / f"{os.urandom(6).hex()}.pack")
 
     def between(self, before: GitState | None, after: GitState | None) -> GitChanges:
         if not (before and after):
@@ -93,13 +118,17 @@ class Staging:
             now |= {each.path: each.after for each in after.staged}
         else:  # What a commit or a checkout does to the rest of the index is history's business.
             now = self._entries() if was else {}
-        staged = (Change(path, version, now.get(path)) for path, version in was.items())
+        in_conflict = before.in_conflict | after.in_conflict  # One version cannot stand for its three.
+        staged = (
+            Change(path, version, now.get(path)) for path, version in was.items() if path not in in_conflict
+        )
         return GitChanges(
             before.head,
             after.head,
             tuple(each for each in staged if each.before != each.after),
             tuple(each for each in before.stashes if each not in after.stashes),
             tuple(each for each in after.stashes if each not in before.stashes),
+            before.in_conflict != after.in_conflict,
         )
 
     def restorable(self, past: Sequence[GitChanges]) -> tuple[list[Change], list[Stash]]:

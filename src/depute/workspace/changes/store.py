@@ -70,6 +70,15 @@ class Store:
                 self._create()
             yield
 
+    def mend(self) -> None:
+        """A power cut can leave files empty. Without an index, the next snapshot reads the tree afresh."""
+        empty = [each for each in self.folder.glob("objects/*/*") if not each.stat().st_size]
+        heads = (self.folder / name for name in ("index", "HEAD"))
+        if empty or any(each.exists() and not each.stat().st_size for each in heads):
+            for file in (*empty, self.folder / "index"):
+                file.unlink(missing_ok=True)
+            self._create()
+
     def revise(self, title: str, gone: Iterable[str], new: Iterable[str]) -> frozenset[str]:
         """A set of names that lasts beside the index."""
         path = self.folder / title

@@ -17,12 +17,14 @@ from msgspec.structs import replace
 from depute.core.stored_json import load_json, save_json
 from depute.workspace.changes import blame
 from depute.workspace.changes.blame import Runner
+from depute.workspace.changes.notices import Known, Notices
 from depute.workspace.changes.record import FORMAT_VERSION, Change, GitChanges, Record, Step
 from depute.workspace.changes.snapshots import Snapshot, Snapshots
 from depute.workspace.changes.staging import GitState, Staging
 
 PULSE_SECONDS = 1
 _SUBJECT_CHARS = 200
+_CLOCK_SLACK_SECONDS = 2
 
 
 class Moment(Struct, frozen=True, kw_only=True):
@@ -55,7 +57,8 @@ class Tracker:
         self.staging = staging
         self._record = record
         self._root = snapshots.root
-        self._file = record.folder / "running" / f"{digest(str(self._root))}.json"
+        self.file = record.folder / "running" / f"{digest(str(self._root))}.json"
+        self._notices = Notices(snapshots.store.folder.with_suffix(".known"))
         self._last: Moment | None = None
 
     def begin(self, runner: Runner) -> Snapshot:
@@ -74,7 +77,7 @@ class Tracker:
     def pulse(self) -> None:
         """Lets a later process tell until when commands ran."""
         with suppress(OSError):
-            os.utime(self._file)
+            os.utime(self.file)
 
     def settle(self, moment: Moment) -> None:
         """Records what the commands of a killed depute had done."""
@@ -82,11 +85,15 @@ class Tracker:
             self._last = replace(
                 moment, runners=tuple(replace(each, has_ended=True) for each in moment.runners)
             )
-            self._mark(silent_since=self._file.stat().st_mtime + 2 * PULSE_SECONDS)
+            self._mark(silent_since=self.file.stat().st_mtime + 2 * PULSE_SECONDS)
 
     def between_snapshots(self) -> AbstractContextManager[None]:
-        """A step that is recorded and made inside this block is not blamed on any command."""
+        """For making a step whose changes are known."""
         return self.snapshots.store.locked()
+
+    def tell(self, step: Step) -> None:
+        """Inside that block. No command, of any run, is then blamed for it."""
+        self._notices.post(Known(step.time, step.changes))
 
     def _mark(self, *new: Runner, silent_since: float = float("inf")) -> Snapshot:
         last = self._last
@@ -101,10 +108,10 @@ class Tracker:
             self._record_stretch(last, now, silent_since)
         if now.runners:
             if self.staging and now.git:
-                self.staging.preserve(now.git, self.snapshots.store.folder)
-            save_json(self._file, now, FORMAT_VERSION)
+                self.staging.preserve(now.git, self.snapshots.store)
+            save_json(self.file, now, FORMAT_VERSION)
         else:
-            self._file.unlink(missing_ok=True)
+            self.file.unlink(missing_ok=True)
         self._last = now if now.runners else None
         return now.files
 
@@ -113,13 +120,13 @@ class Tracker:
             # A server can run for hours, while the user works.
             return _Charge(when, suspects, is_doubtful or all(each.in_background for each in suspects))
 
-        vanished = self.snapshots.vanished(last.files, now.files)
+        vanished, unexplained = self.snapshots.vanished(last.files, now.files), self._unexplained(last, now)
+        strays = self._from_out_of_sight([each for _, each in unexplained], last, has_vanished=bool(vanished))
         groups = defaultdict[_Charge, list[Change]](list)
-        for when, change in self._unexplained(last, now):
-            path = self._root / change.path
-            if suspects := blame.likeliest([each for each in last.runners if each.may_write(path)], change):
-                # A new file may be one of those that vanished, under another name.
-                is_doubtful = (bool(vanished) and not change.before) or _changed_after(path, silent_since)
+        for when, change in unexplained:
+            if suspects := blame.likeliest(last.runners, path := self._root / change.path, change):
+                has_left_sight = not change.after and change.path in now.files.left_out
+                is_doubtful = change.path in strays or has_left_sight or _changed_after(path, silent_since)
                 groups[charge(when, suspects, is_doubtful=is_doubtful)].append(change)
         git = self.staging.between(last.git, now.git) if self.staging else GitChanges()
         unchanged, in_git = GitChanges(git.head_before, git.head_before), None
@@ -133,7 +140,7 @@ class Tracker:
             groups.setdefault(in_git, [])
         self.snapshots.export((each for group in groups.values() for each in group), self._record.blobs)
         if self.staging and last.git and (git.staged or git.dropped):
-            self.staging.keep_for_undo(last.git, self.snapshots.store.folder, self._record.packs)
+            self.staging.keep_for_undo(last.git, git, self.snapshots.store, self._record.packs)
         for each, changes in groups.items():
             step = self._step(last, each, changes)
             self._record.save(
@@ -142,8 +149,7 @@ class Tracker:
 
     def _unexplained(self, last: Moment, now: Moment) -> list[tuple[float, Change]]:
         changes = self.snapshots.between(last.files, now.files)
-        steps = (each for each in self._record.steps() if each.time >= last.time and each.root == last.root)
-        known = [each for each in steps if each.kind in ("tool", "apply", "undo") and not each.is_under_way]
+        known = self._notices.since(last.time)
         paths = {each.path for step in known for each in step.changes}.difference(
             each.path for each in changes
         )
@@ -152,6 +158,21 @@ class Tracker:
                 changes, known, self.snapshots.held_by_both(last.files, now.files, paths), last.time
             )
         )
+
+    def _from_out_of_sight(self, changes: list[Change], last: Moment, *, has_vanished: bool) -> set[str]:
+        """The files that may have been moved from where no snapshot saw them, and so be the only copy."""
+
+        def may_be_old(change: Change) -> bool:
+            with suppress(OSError):  # A move keeps the time.
+                return os.lstat(self._root / change.path).st_mtime < last.time - _CLOCK_SLACK_SECONDS
+            return False
+
+        new = [(each, each.after.blob) for each in changes if each.after and not _has_same_bytes(each)]
+        old = [
+            (each.path, blob) for each, blob in new if (has_vanished and not each.before) or may_be_old(each)
+        ]
+        seen = self.snapshots.blobs_of(last.files) if old else set()
+        return {path for path, blob in old if blob not in seen}
 
     def _step(self, last: Moment, charge: _Charge, changes: list[Change]) -> Step:
         places = [last.runners.index(each) for each in charge.suspects]
@@ -169,6 +190,10 @@ class Tracker:
             subject=charge.suspects[0].command[:_SUBJECT_CHARS],
             is_doubtful=charge.is_doubtful,
         )
+
+
+def _has_same_bytes(change: Change) -> bool:
+    return bool(change.before and change.after and change.before.blob == change.after.blob)
 
 
 def _changed_after(path: Path, moment: float) -> bool:

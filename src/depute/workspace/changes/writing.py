@@ -48,6 +48,7 @@ def write(changes: Iterable[Change], root: Path, blobs: Blobs, draft_name: str =
                 each.path for each in reversed(made) if not _try(each.reversed(), root, blobs, draft_name)
             ]
             outcome = f"These could not be put back: {', '.join(stuck)}." if stuck else "Nothing was changed."
+            outcome += " Make its folder writable." if isinstance(error, PermissionError) else ""
             raise ChangeError(
                 f"{change.path} cannot be written: {error.strerror or error}. {outcome}"
             ) from None

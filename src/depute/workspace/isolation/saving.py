@@ -60,9 +60,10 @@ class _Saver:
         files = snapshots.take(also=self._written)
         # A file tool's file counts even in a build folder, which was not in the copy at first.
         start = replace(beginning.files, left_out=frozenset(beginning.files.too_large))
-        off_limits = {*beginning.lent, *files.too_large}
-        found = snapshots.between(start, files)
-        found = [each for each in found if off_limits.isdisjoint(lineage(each.path))]
+        found = [
+            each for each in snapshots.between(start, files) if each.after or each.path not in files.left_out
+        ]
+        found = [each for each in found if not any(map(beginning.lent.__contains__, lineage(each.path)))]
         kept_off = beginning.kept_off
         changes = [each for each in found if each.after or each.path not in kept_off]
         snapshots.export(changes, record.blobs)

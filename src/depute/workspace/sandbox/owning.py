@@ -52,7 +52,7 @@ class OwnedPaths:
         elif stat.S_ISDIR(mode):
             if path.is_symlink() or path.is_file():
                 path.unlink()
-            path.mkdir(parents=True, exist_ok=True)
+            path.mkdir(stat.S_IMODE(mode) | stat.S_IRWXU, parents=True, exist_ok=True)
             for name in os.listdir(made):
                 self._move(made / name, path / name)
         elif stat.S_ISCHR(mode):  # This is how an overlay notes a deletion.
