@@ -9,7 +9,7 @@ import pytest
 import depute
 from depute.testing import call
 from tests.support.agents import agent, run_script, write, write_agent
-from tests.support.trees import hand, heard, run_tree
+from tests.support.trees import Cast, hand, heard, run_tree
 from tests.support.writers import commit, create, edit, git, isolated, sh, state_of, workspaces
 
 
@@ -116,10 +116,11 @@ def test_worktreeinclude_brings_ignored_files_which_stay_off_the_branch(project,
     for name in (".env", ".env.other", "conf/a/b.ini"):
         write(project / name, f"{name}\n")
     report, results = isolated(
-        "cat .env* conf/a/b.ini", "echo MORE=1 >> .env; echo x > x.txt; touch .env.built"
+        "cat .env* conf/a/b.ini", "echo MORE=1 >> .env; echo x > x.txt; touch .env.other"
     )
     assert results[0].split() == [".env", "conf/a/b.ini"]
     assert git("diff", "--name-only", "HEAD", report.branch) == "x.txt"
+    assert report.discarded_files[0].startswith(".env.other ")
     assert depute.apply(report.id).files == {".env": "changed", "x.txt": "created"}
 
 
@@ -223,6 +224,34 @@ def test_descendants_share_the_copy_or_copy_it_in_turn(project, home):
         assert "private.txt" not in git("log", "--name-only", report.branch)
     assert state_of(project) == before
     assert not workspaces(home)
+
+
+def test_no_filter_runs_outside_the_sandbox(project):
+    commit({".gitattributes": "*.nb filter=strip\n"})
+    write_agent(project, "lead", "tools: Agent, Write\nisolation: worktree")
+    lead = [create("a.nb", "x"), hand("nested", isolation="worktree"), "Done."]
+    git("config", "filter.strip.clean", f"touch {project}/ran; cat")
+    reports, _ = run_tree({"main": [hand("lead", "lead"), "Done."], "lead": lead, "nested": ["Done."]})
+    assert ([each.status for each in reports], (project / "ran").exists()) == (["completed"] * 3, False)
+
+
+async def test_a_grandchild_that_goes_on_alone_finds_the_work_so_far(project):
+    write_agent(project, "lead", "tools: Agent, Write\nisolation: worktree")
+    parts = {
+        "main": [hand("lead", "lead"), "Done."],
+        "lead": [hand("nested", isolation="worktree", name="n"), call("TaskApply", task_id="n"), "Done."],
+        "nested": [create("a.txt", "earlier"), "Done.", sh("cat a.txt"), "Done."],
+    }
+    async with depute.Runtime(model=(model := Cast(parts))) as runtime:
+        await runtime.prompt("main")
+        await runtime.send(runtime.reports[2].id, "Go on.")
+    assert heard(model.of("nested")[-1]) == "earlier"
+
+
+def test_a_state_folder_in_the_project_is_refused_by_name(project, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(project / ".state"))
+    report, _ = isolated("true")
+    assert (report.cause, "XDG_STATE_HOME" in report.error) == ("isolation", True)
 
 
 def test_the_users_gc_does_not_break_it(project):

@@ -105,6 +105,65 @@ def test_work_on_a_branch_off_main_keeps_the_users_commits_and_edits(project):
     )
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "git rm -q last.txt; git commit -q --amend -m x",
+        "rm draft.txt; sed -i s/2/two/ last.txt; git commit -qa --amend -m x; git checkout -qb other",
+        "rm draft.txt; git reset -q --soft main; git commit -qam squashed",
+        "echo more >> draft.txt; git checkout -q main; git checkout -q -; git commit -qa --amend -m x",
+        "git mv build/a.sh build/b.sh; echo more >> build/b.sh",
+        "echo x > new.local; git add -f new.local; mv draft.txt draft.local; echo key > key.local",
+        "git config core.fileMode false; chmod +x app.py",
+        "rm -rf nested; touch x",
+    ],
+)
+def test_applying_gives_what_the_same_commands_give_in_place(project, tmp_path, steps):
+    commit({".gitignore": "build/\n*.local\n"})
+    git("checkout", "-qb", "feature")
+    git("add", "-f", write(project / "build/a.sh", TEN_LINES))
+    commit({"last.txt": TEN_LINES})
+    git("init", "-q", "nested")
+    commit({"inner.txt": "x\n"}, "nested")
+    write(project / "draft.txt", "draft\n")
+    expected = shutil.copytree(project, tmp_path / "expected")
+    os.system(f"cd {expected}; {steps.replace('git checkout -q main; git checkout -q -;', '')}")
+    report, _ = isolated(sh(steps, network=True), permission_mode="bypassPermissions")
+    depute.apply(report.id)
+    assert (report.error, files_in(project)) == (None, files_in(expected))
+
+
+def test_a_rebase_is_no_conflict(project):
+    git("checkout", "-qb", "feature")
+    commit({"a.txt": TEN_LINES})
+    git("checkout", "-q", "main")
+    commit({"upstream.txt": "x\n"})
+    git("checkout", "-q", "feature")
+    report, _ = isolated("sed -i 's/line 2/agent/' a.txt; git commit -qam x; git rebase -q main")
+    assert depute.apply(report.id).files == {"a.txt": "changed", "upstream.txt": "created"}
+
+
+def test_line_ends_count_unless_git_converted_them(project):
+    commit({"mine.txt": "a\n", "its.txt": "a\n"})
+    git("config", "core.autocrlf", "true")
+    write(project / "its.txt", b"a\r\n")
+    report, _ = isolated("rm mine.txt; git checkout -q mine.txt; sed -i 's/\\r//' its.txt")
+    assert report.changed_files == ("its.txt",)
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="This needs Git LFS.")
+def test_lfs_files_can_be_checked_out_in_the_copy_and_from_its_branch(project):
+    git("lfs", "install", "--local")
+    commit({".gitattributes": "*.bin filter=lfs -text\n", "a.bin": "first\n"})
+    os.utime("a.bin", (1, 1))
+    git("update-index", "--refresh")
+    report, results = isolated(
+        "rm a.bin; git checkout -q a.bin; cat a.bin", "echo second > a.bin; git commit -qam x"
+    )
+    git("checkout", "-q", report.branch)
+    assert (results[0], (project / "a.bin").read_text()) == ("first", "second\n")
+
+
 def test_applying_says_when_the_agent_meant_to_overwrite_an_edit(project):
     write(project / "app.py", "the user's\n")
     report, _ = isolated("git checkout -q main -- app.py")
@@ -171,6 +230,7 @@ def test_commits_that_it_walked_away_from_are_saved(project, leaving):
     write(project / "app.py", "edited\n")
     report, _ = isolated(leaving.format("touch x; git add x; git commit -qm x"))
     assert (git("log", "-1", "--format=%s", report.branch), report.other_branches) == ("x", ())
+    assert report.branch in depute.apply(report.id).notes[0]
 
 
 def test_a_submodule_that_it_checks_out_is_not_flattened(project, tmp_path):

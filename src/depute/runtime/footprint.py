@@ -7,11 +7,14 @@ from msgspec.structs import replace
 
 from depute.core.places import Places
 from depute.core.receipt import Report
+from depute.core.shell import kept_from
 from depute.core.text import well_formed
 from depute.workspace.changes import history, losses
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.record import Step
 from depute.workspace.changes.results import Results
+
+_STAND_IN = "the one that the agent made in its copy was discarded: git ignores it, and you have your own"
 
 
 def changed_files(agents: Collection[str], keeper: Keeper, places: Places) -> set[str]:
@@ -55,16 +58,26 @@ def overwritten(
 
 def with_result(report: Report, result: Step, keeper: Keeper, places: Places) -> Report:
     """What the agent did in its copy counts as far as it waits to be applied."""
-    waiting = Results(keeper.record.steps()).waiting(result.agents[0])
+    steps = keeper.record.steps()
+    waiting, earlier = (
+        Results(steps).waiting(result.agents[0]),
+        [each for each in steps if each.id in result.of],
+    )
     beside = (name for name in report.changed_files if not places.from_cwd(name).is_relative_to(places.root))
     branches = [
-        each for step in {step.id: step for step in (result, *waiting)}.values() for each in step.branches
+        each
+        for step in {step.id: step for step in (result, *waiting, *earlier)}.values()
+        for each in step.branches
     ]
     names = [f"{each.name} in {each.repository[:-1]}" if each.repository else each.name for each in branches]
     return replace(
         report,
         changed_files=tuple(
             sorted({*beside, *(places.show(places.root / each) for each in history.chains(waiting))})
+        ),
+        discarded_files=(
+            *report.discarded_files,
+            *(kept_from(places.show(places.root / each), _STAND_IN) for each in result.lost),
         ),
         branch=well_formed(names[0]) if names else None,
         other_branches=tuple(map(well_formed, names[1:])),

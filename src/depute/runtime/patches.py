@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from depute.core.text import well_formed
 from depute.runtime.selection import Selection
 from depute.workspace.changes import history
 from depute.workspace.changes.diffs import patch
@@ -33,7 +34,15 @@ def _shown(chosen: Selection) -> list[Step]:
     return [each for each in steps if not is_in_a_childs_copy(each)]
 
 
+def remarks_on_branches(steps: Sequence[Step]) -> Iterator[str]:
+    """Applying brings only the files that the agent ended with."""
+    for step in steps:
+        names = [each.name for each in step.branches if not each.repository][bool(step.changes) :]
+        yield from [well_formed(f"Work that it set aside is only on {', '.join(names)}.")] if names else []
+
+
 def _remarks(steps: Sequence[Step], chosen: Selection) -> Iterator[str]:
+    yield from remarks_on_branches(steps)
     left = history.chains(steps)
     for step in (each for each in steps if each.kind == "command"):
         if names := [each.path for each in step.changes if each.path in left]:

@@ -72,14 +72,14 @@ class Premises:
         if beginning := self.copy.beginning():
             return beginning
         project, keeper = self._places.users.root, self._services.keeper
-        above = (
-            Copy.of(each, keeper.run_folder, project) for each in reversed(self._blueprint.site.copies[:-1])
-        )
+        above = [Copy.of(each, keeper.run_folder, project) for each in self._blueprint.site.copies[:-1]]
+        nearest = max((place for place, each in enumerate(above) if each.beginning()), default=-1)
         maker = Maker(
             copy=self.copy,
             keeper=keeper,
             project=project,
-            parent=next((each for each in above if each.beginning()), None),
+            parent=above[nearest] if nearest >= 0 else None,
+            gone=[each.agent for each in above[nearest + 1 :]],
             agent_name=self._holder.summary.agent,
             base_ref=self._services.setup.claude.base_ref,
             is_denied=self._is_denied,

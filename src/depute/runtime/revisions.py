@@ -12,7 +12,7 @@ from depute.core.links import real_path
 from depute.core.revision import Revision
 from depute.core.text import well_formed
 from depute.journal.runs import Run, Runs
-from depute.runtime.patches import patches
+from depute.runtime.patches import patches, remarks_on_branches
 from depute.runtime.places import find_places
 from depute.runtime.selection import Selection
 from depute.workspace.changes import history, revising
@@ -44,10 +44,20 @@ def apply(task_id: str, *, force: bool = False, dry_run: bool = False) -> Revisi
         if not agents and chosen.head in problems:
             raise ChangeError(f"The work of {chosen.id} could not be saved: {problems[chosen.head]}.")
         if not agents:
-            where = " Its changes are in your files already." if chosen.among(chosen.steps) else ""
-            raise UsageError(f"{chosen.id} has no isolated work to apply.{where}")
+            raise UsageError(f"{chosen.id} has no isolated work to apply.{_whereabouts(chosen)}")
         results = chosen.results.to_apply(agents[0])
-        return revising.apply(chosen.keeper, results, Path(results[-1].root), force=force, dry_run=dry_run)
+        revision = revising.apply(
+            chosen.keeper, results, Path(results[-1].root), force=force, dry_run=dry_run
+        )
+        return replace(revision, notes=tuple(remarks_on_branches(results)))
+
+
+def _whereabouts(chosen: Selection) -> str:
+    for step in chosen.among(chosen.steps)[-1:]:
+        if not chosen.keeper.is_a_copy(step.root):
+            return " Its changes are in your files already."
+        return f" It shared the copy of {Copy.around(Path(step.root)).agent}, so apply that."
+    return ""
 
 
 def undo(
@@ -88,7 +98,7 @@ def _notes_on_undoing(
     if moves and (start := moves[0].head_before) != moves[-1].head_after:
         yield f"Its commits and checkouts stay. Before them, HEAD was {(start or 'unborn')[:12]}."
     if any(each.git.merges for each in steps):
-        yield "Which files git takes for resolved stays as it left it. Look at `git status` before you commit."
+        yield "git's record of conflicts stays as it left it. Look at `git status` before you commit."
     if lost := [name for each in (*steps, *doubted) for name in each.lost]:
         yield f"These were too large to keep, and are gone or were moved: {', '.join(lost)}."
     if any(each.git.staged or each.git.dropped for each in doubted):

@@ -108,7 +108,7 @@ def settings_from(answer: bytes | None) -> list[tuple[str, str]]:
 
 
 def without_filters(settings: Iterable[str]) -> dict[str, str]:
-    """Variables for the commands that read files of a work tree, and would pass them through filters."""
+    """Variables that switch off the filters among these."""
     names = [name for name in settings if name.startswith("filter.")]
     keys = {f"GIT_CONFIG_KEY_{place}": name for place, name in enumerate(names)}
     blanks = {f"GIT_CONFIG_VALUE_{place}": "" for place in range(len(names))}

@@ -28,21 +28,23 @@ class Repository:
         return folders
 
     def git(self, *arguments: str | Path, **options: Any) -> bytes:
-        # The configuration could name any folder as the work tree.
-        place = {"GIT_WORK_TREE": str(self.root), "GIT_CEILING_DIRECTORIES": str(self.root.parent)}
-        assert self.folders
-        return self._program.run(*arguments, variables=place | options.pop("variables", {}), **options).stdout
+        # Even a command that only writes the index can pass files through a filter.
+        variables = self._place | self._no_filters | options.pop("variables", {})
+        return self._program.run(*arguments, variables=variables, **options).stdout
 
     def word(self, *arguments: str | Path, **options: Any) -> str:
         return os.fsdecode(self.git(*arguments, **options)).strip()
 
-    def on_files(self, *arguments: str | Path, **options: Any) -> bytes:
-        """For a command that reads or writes files of the work tree."""
-        return self.git(*arguments, variables=self._no_filters | options.pop("variables", {}), **options)
+    @cached_property
+    def _place(self) -> dict[str, str]:
+        """The configuration could name any folder as the work tree."""
+        assert self.folders
+        return {"GIT_WORK_TREE": str(self.root), "GIT_CEILING_DIRECTORIES": str(self.root.parent)}
 
     @cached_property
     def _no_filters(self) -> dict[str, str]:
-        return without_filters(split(self.git("config", "-z", "--name-only", "--list")))
+        listing = self._program.run("config", "-z", "--name-only", "--list", variables=self._place)
+        return without_filters(split(listing.stdout))
 
     def settings(self) -> list[tuple[str, str]]:
         """Its own, without the user's and the system's."""

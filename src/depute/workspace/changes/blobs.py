@@ -15,6 +15,7 @@ from depute.core.errors import ChangeError
 
 FILE, PROGRAM, LINK = 0o100644, 0o100755, 0o120000
 SHA1_DIGITS = 40
+EMPTY_BLOBS = tuple(hashlib.new(kind, b"blob 0\0").hexdigest() for kind in ("sha1", "sha256"))
 
 _CHUNK_BYTES = 1024 * 1024
 

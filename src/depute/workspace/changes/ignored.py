@@ -49,5 +49,5 @@ class Ignored:
         for folder in sorted(repositories)[:MAX_REPOSITORIES]:
             with suppress(GitError):
                 status = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules")
-                lines = split(Repository(self._root / folder, self._environ).on_files(*status))
+                lines = split(Repository(self._root / folder, self._environ).git(*status))
                 yield from (f"{folder}/{line[3:]}" for line in lines[:MAX_FILES])

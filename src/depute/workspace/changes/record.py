@@ -82,7 +82,7 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     forced: tuple[str, ...] = ()
     """Files that an apply or an undo overwrote in spite of a conflict."""
     lost: tuple[str, ...] = ()
-    """Ignored files and folders that went, and were too large for a snapshot."""
+    """Ignored files and folders that went, and were too large to keep, or that a result leaves behind."""
     unresolved: tuple[str, ...] = ()
     """A result's files that still have conflict markers."""
     is_under_way: bool = False

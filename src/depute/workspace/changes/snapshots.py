@@ -6,6 +6,7 @@ import shutil
 import stat
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,8 +14,9 @@ from msgspec.structs import replace
 
 from depute.core.errors import GitError
 from depute.core.globs import lineage
+from depute.core.links import real_path
 from depute.workspace.changes import coverage
-from depute.workspace.changes.blobs import FILE, Blobs, Version, is_private
+from depute.workspace.changes.blobs import EMPTY_BLOBS, FILE, Blobs, Version, is_private
 from depute.workspace.changes.ignored import Ignored
 from depute.workspace.changes.record import Change, as_index_info, changes_in
 from depute.workspace.changes.seeding import seed
@@ -27,7 +29,7 @@ MAX_FILE_BYTES = 256 * 1024 * 1024
 
 _TRIES = 3
 _FILES_FOR_A_PACK = 100
-_PLACEHOLDER = Version(hashlib.sha1(b"blob 0\0", usedforsecurity=False).hexdigest(), FILE)
+_PLACEHOLDER = Version(EMPTY_BLOBS[0], FILE)
 
 
 class Snapshot(Struct, frozen=True):
@@ -201,8 +203,8 @@ class Snapshots:
         return self._survey()
 
     def _measure(self, names: Iterable[str]) -> dict[str, os.stat_result]:
-        files = {}
-        for name in names:
+        files, is_plain = {}, cache(lambda folder: real_path(self.root / folder) == self.root / folder)
+        for name in (each for each in names if is_plain(each.rpartition("/")[0])):
             with suppress(OSError):
                 status = os.lstat(f"{self.root}/{name}")
                 if stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFLNK):

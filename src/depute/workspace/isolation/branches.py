@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from depute.workspace.changes.record import Branch
 from depute.workspace.git_program import committer
+from depute.workspace.isolation import lfs, twins
 from depute.workspace.isolation.rewriting import Rewriter, revisions
 from depute.workspace.isolation.sifting import Sifter
 from depute.workspace.repository import Repository
@@ -81,6 +82,7 @@ class Brancher(Struct, frozen=True, kw_only=True):
             own.git(*packing, stdin=revisions(tips, own.having(known)), into=pack)
             pack.seek(0)
             self.users.git("unpack-objects", "-q", stdin=pack)
+        lfs.hand_over(twins.working_folder(own.folders[0]), self.users.folders[-1])
 
     def _name(self, end: str, commit: str, theirs: Mapping[str, str]) -> Branch:
         """It never moves a branch that the user has moved, or has checked out."""

@@ -56,8 +56,6 @@ class Twin(Struct, frozen=True, kw_only=True):
     """By path: what those commits hold that no branch of the user's should."""
     refs: dict[str, str]
     """The branches and tags."""
-    objects: str
-    """The user's folder of them."""
     settings: tuple[tuple[str, str], ...]
 
 
@@ -117,9 +115,9 @@ class Copy(Struct, frozen=True):
         """A ref in the user's repository, which keeps their `git gc` from what the copy rests on."""
         return f"refs/depute/{self.agent}"
 
-    def objects_link(self, number: int) -> Path:
-        """The copy will cover the user's objects at their own path, so git is given this one."""
-        return self.home / f"objects-{number}"
+    def shared(self, number: int) -> Path:
+        """The copy will cover the user's git folder at its own path, so its objects are linked from here."""
+        return self.home / f"shared-{number}"
 
     def beginning(self) -> Beginning | None:
         """None unless the copy is whole."""
@@ -138,7 +136,7 @@ class Copy(Struct, frozen=True):
         return Isolation(
             project=Path(beginning.project),
             git_folders={each: each / INNER for each in outer if (each / INNER).is_dir()},
-            objects={self.objects_link(n): Path(twin.objects) for n, twin in enumerate(beginning.twins)},
+            objects={link: link.readlink() for link in self.home.glob("shared-*/*") if link.is_dir()},
             lent=beginning.lent,
         )
 

@@ -3,12 +3,13 @@
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from depute.core.errors import UsageError
 from depute.core.settings import BaseRef
 from depute.workspace.changes import history, writing
 from depute.workspace.changes.blobs import SHA1_DIGITS, version_at
@@ -17,7 +18,7 @@ from depute.workspace.changes.record import Step, changes_in
 from depute.workspace.changes.results import Results
 from depute.workspace.changes.revising import plan_applying
 from depute.workspace.git_program import as_configuration
-from depute.workspace.isolation import filling, twins
+from depute.workspace.isolation import filling, lfs, twins
 from depute.workspace.isolation.layout import Beginning, Conflict, Copy, Mask, Twin
 from depute.workspace.isolation.survey import Survey, survey
 from depute.workspace.repository import Repository
@@ -32,6 +33,8 @@ class Maker(Struct, kw_only=True):
     keeper: Keeper
     project: Path
     parent: Copy | None
+    gone: Sequence[str]
+    """The ancestors whose copies it would have come from, had they not been removed."""
     agent_name: str
     base_ref: BaseRef | None
     is_denied: Callable[[Path], bool]
@@ -41,8 +44,10 @@ class Maker(Struct, kw_only=True):
         """With the conflicts, if the agent's earlier work was never applied and had to be merged in."""
         root, above = self.copy.root, self.parent and self.parent.beginning()
         source = self.parent.root if self.parent else self.project
+        if self.can_mount and self.copy.home.is_relative_to(self.project):
+            raise UsageError("the state folder lies inside the project. Point XDG_STATE_HOME elsewhere")
         results = Results(self.keeper.record.steps())
-        waiting = results.waiting(self.copy.agent)
+        waiting = [each for agent in (*self.gone, self.copy.agent) for each in results.waiting(agent)]
         if any(each.changes for each in results.of(self.copy.agent)):
             self.base_ref = None  # It goes on from its work, which is to be merged with what is there now.
         inherited = {twin.path: twin for twin in above.twins} if above else {}
@@ -103,13 +108,16 @@ class Maker(Struct, kw_only=True):
             users.git("update-ref", self.copy.pin, head)
         if above:
             twins.link_objects((source.folders[0] / "objects").resolve(), folder / "objects")
-        (link := self.copy.objects_link(number)).symlink_to(objects := users.folders[-1] / "objects")
-        twins.lay_out(folder, source, settings, refs, link)
+            lfs.hand_over(twins.working_folder(source.folders[0]), folder)
+        (shared := self.copy.shared(number)).mkdir()
+        for name in ("objects", "lfs"):  # Git LFS looks beside each folder of objects that git borrows.
+            (shared / name).symlink_to(users.folders[-1] / name)
+        twins.lay_out(folder, source, settings, refs, shared / "objects")
         twins.put_on_branch(folder, branch, start)
         if self.base_ref:
             (folder / "index").unlink(missing_ok=True)
         if self.base_ref and start:
-            Repository(folder.parent, self.keeper.environ).on_files("read-tree", "--reset", "-u", start)
+            Repository(folder.parent, self.keeper.environ).git("read-tree", "--reset", "-u", start)
         return Twin(
             path=about.path,
             head=head,
@@ -118,7 +126,6 @@ class Maker(Struct, kw_only=True):
             made=above.made if above else (),
             masks=above.masks if above else {},
             refs={name: to for name, to in refs.items() if name.startswith(("refs/heads/", "refs/tags/"))},
-            objects=str(objects),
             settings=tuple(settings),
         )
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-from depute.workspace.changes.blobs import Version
+from depute.workspace.changes.blobs import EMPTY_BLOBS, Version
 from depute.workspace.changes.record import Change, as_index_info
 from depute.workspace.changes.staging import index_entries
 from depute.workspace.git_program import join
@@ -42,7 +42,7 @@ class Rewriter:
             for path, mask in twin.masks.items()
             if path in work and not (work[path].after or mask.committed)
         )
-        self._moved = {mask.blob for mask in gone}
+        self._moved = {mask.blob for mask in gone}.difference(EMPTY_BLOBS)
         self.has_hidden_work = False
 
     def rewrite(self, tips: Iterable[str], known: Collection[str]) -> None:

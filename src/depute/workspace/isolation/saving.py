@@ -19,6 +19,7 @@ from depute.workspace.changes.tracker import digest
 from depute.workspace.isolation.branches import Brancher
 from depute.workspace.isolation.layout import Copy
 from depute.workspace.isolation.sifting import Sifter
+from depute.workspace.isolation.twins import is_there
 from depute.workspace.repository import Repository
 from depute.workspace.sandbox.folders import remove_tree
 
@@ -91,6 +92,8 @@ class _Saver:
         """Each repository, after those inside it."""
         rest, tips = list(changes), dict[str, str]()
         for twin in reversed(self._beginning.twins):
+            if twin.path and not is_there(self._copy.root / twin.path):
+                continue
             sifter, top = Sifter(self._copy, self._beginning, twin, self._keeper.environ), twin.path
             own = {each.path.removeprefix(top): each for each in rest if each.path.startswith(top)}
             rest = [each for each in rest if not each.path.startswith(top)]
@@ -111,7 +114,8 @@ class _Saver:
         read = self._keeper.record.blobs.read
         unresolved = (path for path in doubted if path in work and _MARKER.search(read(work[path].after)))
         changes = tuple(each for _, each in sorted(work.items()) if each.before != each.after)
-        return replace(result, changes=changes, unresolved=tuple(sorted(unresolved)))
+        lost = tuple(path for sifter in sifters for path in sifter.discarded)
+        return replace(result, changes=changes, unresolved=tuple(sorted(unresolved)), lost=lost)
 
     def _branches(self, sifters: Sequence[Sifter]) -> tuple[Branch, ...]:
         branches, became = list[Branch](), dict[str, str | None]()

@@ -1,17 +1,20 @@
 """Telling an agent's work in one repository from what git merely did to the files around it."""
 
-from collections.abc import Collection, Mapping
+import os
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from depute.core.globs import lineage
 from depute.workspace.changes.blobs import Blobs, Version
+from depute.workspace.changes.coverage import is_replaceable
 from depute.workspace.changes.record import Change, changes_in
 from depute.workspace.git_program import join, split
 from depute.workspace.isolation import twins
 from depute.workspace.isolation.layout import Beginning, Copy, Twin
 from depute.workspace.isolation.rewriting import SUBMODULE, WHOLE_INDEX
+from depute.workspace.isolation.wandering import has_left
 from depute.workspace.repository import Repository
 
 _MESSAGE = "Changes that the agent had not committed"
@@ -34,7 +37,14 @@ class Sifter:
         self.work: dict[str, Change] = {}
         self.is_all_committed = True
         self.unmerged: set[str] = set()
+        self.discarded: list[str] = []
         self._time = beginning.time
+        self._project = Path(beginning.project)
+        inside = (each.path for each in beginning.twins if each.path.startswith(twin.path) and each != twin)
+        self._removed = {
+            each.removeprefix(twin.path)[:-1] for each in inside if not twins.is_there(copy.root / each)
+        }
+        """The repositories in it that the agent has removed."""
 
     def sift(
         self,
@@ -49,42 +59,88 @@ class Sifter:
             return
         entries = [each.split("\t", 1) for each in split(self.repository.git("ls-files", "-zvs"))]
         self.unmerged = {name for about, name in entries if about[0] == "M"}
+        foreign = self._foreign(entries) - {name for name, each in committed.items() if not each.before}
+        own = {name: each for name, each in changes.items() if foreign.isdisjoint(lineage(name))}
+        ignored = self._ignored(own).difference(name for _, name in entries)
+        ignored |= {name for name in own if not self.kept_off.isdisjoint(lineage(name))}
+        names = sorted({*own, *committed, *self._removed}.difference(ignored, foreign, submodules))
+        filtered = twins.filtered(self.repository, names)
+        self._commit_the_rest([name for name in names if name not in filtered], submodules)
+        self._keep_ignored({name: own[name] for name in ignored}, written, own.values())
+        tracked = {name: each for name, each in own.items() if name not in ignored}
+        if (fork := self._fork(changes)) == self.twin.base:
+            self._keep_from_base(tracked, {*written, *filtered}, blobs)
+        else:
+            self._keep_from(fork, tracked, filtered, blobs)
+        in_tip = self._differing(fork, self.tip)
+        self.is_all_committed = all(name in in_tip and name not in filtered for name in self.work)
+
+    def _foreign(self, entries: list[list[str]]) -> set[str]:
+        """What lies outside a sparse checkout, or in a submodule that the user has not checked out."""
         absent = {
             name for about, name in entries if about[0] == "S" and not (self.repository.root / name).exists()
         }
-        # What lies in a submodule that the user has not checked out belongs to neither of them.
-        foreign = absent | {name for about, name in entries if about.startswith(f"{SUBMODULE:o}", 2)}
-        foreign -= {each for each in committed if not committed[each].before}
-        own = {name: each for name, each in changes.items() if foreign.isdisjoint(lineage(name))}
-        ignored = self._ignored(own) | {name for name in own if not self.kept_off.isdisjoint(lineage(name))}
-        names = sorted({*own, *committed}.difference(ignored, foreign, submodules))
-        filtered = twins.filtered(self.repository, names)
-        self._commit_the_rest([name for name in names if name not in filtered], submodules)
-        fork = self._fork()
-        in_git = self._differing(fork, self.tip)
-        for name, change in own.items():
-            if name in ignored:  # A new one was built, and a missing one cleaned away.
-                is_work = name in written or bool(change.before and change.after)
-            else:
-                is_work = name in in_git or (fork == self.twin.base and (name in written or name in filtered))
-                is_work |= name in filtered and name in written
-            if is_work:
-                moved = fork != self.twin.base and name in in_git
-                self.work[name] = (
-                    replace(change, before=self._as_a_file(name, in_git[name].before, blobs))
-                    if moved
-                    else change
-                )
-                self.is_all_committed &= name in in_git and name not in filtered
-
-    def _fork(self) -> str | None:
-        """Where its work begins. On another branch it has lost sight of the user's, and has not undone it."""
-        base, start = self.twin.base, self.twin.start
-        if base and self.head and self.repository.leads_to(self.head, base):
-            return base
         return (
-            self.tip and start and self.repository.word("merge-base", start, self.tip, accept=(0, 1))
-        ) or None
+            absent
+            | {name for about, name in entries if about.startswith(f"{SUBMODULE:o}", 2)} - self._removed
+        )
+
+    def _keep_ignored(
+        self, ignored: Mapping[str, Change], written: Collection[str], all_changes: Iterable[Change]
+    ) -> None:
+        """A missing one was cleaned away. A new one may be built, or only stand in for the user's."""
+        moved = {each.before.blob for each in all_changes if each.before and not each.after}
+        for name, change in ignored.items():
+            if name in written or (change.after and (change.before or change.after.blob in moved)):
+                self.work[name] = change
+            elif change.after and not is_replaceable(self.repository.root, name):
+                if os.path.lexists(self._project / change.path):
+                    self.discarded.append(change.path)
+                else:
+                    self.work[name] = change
+
+    def _keep_from_base(self, changes: Mapping[str, Change], meant: Collection[str], blobs: Blobs) -> None:
+        """All but what a checkout does unasked: filling in a sparse folder, or converting line ends."""
+        in_git = self._differing(self.twin.base, self.tip)
+        unseen = {name for name in changes if name not in in_git and name not in meant}
+        unseen = {name for name in unseen if self._removed.isdisjoint(lineage(name))}
+        has_new_rules = any(name.endswith(".gitattributes") for name in changes)
+        held = self.repository.blobs_in(self.tip, unseen) if unseen and self.tip else {}
+        for name, change in changes.items():
+            if name in unseen and name in held and change.after:
+                if not change.before:
+                    continue
+                as_git_has_it = self._as_a_file(name, Version(held[name], change.before.mode), blobs)
+                if change.after == as_git_has_it and not has_new_rules:
+                    continue
+            self.work[name] = change
+
+    def _keep_from(
+        self, fork: str | None, changes: Mapping[str, Change], filtered: set[str], blobs: Blobs
+    ) -> None:
+        """On another branch it has lost sight of the user's work, and has not undone it."""
+        in_git = self._differing(fork, self.tip)
+        listing = ("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        uncommitted = filtered.intersection(split(self.repository.git(*listing)) if filtered else ())
+        for name, change in changes.items():
+            if name in in_git and name not in filtered:
+                self.work[name] = replace(change, before=self._as_a_file(name, in_git[name].before, blobs))
+            elif name in in_git or name in uncommitted:
+                self.work[name] = change
+
+    def _fork(self, changes: Collection[str]) -> str | None:
+        """The commit from which its work is counted."""
+        base, start, repository = self.twin.base, self.twin.start, self.repository
+        if not base or (self.head and repository.leads_to(self.head, base)):
+            return base
+        fork = (self.tip and start and repository.word("merge-base", start, self.tip, accept=(0, 1))) or None
+
+        def has_lost_its_files() -> bool:
+            return all(
+                name in changes for name, each in self._differing(fork, base).items() if _is_a_file(each)
+            )
+
+        return fork if not self.head or has_left(repository, base, has_lost_its_files) else base
 
     def _differing(self, one: str | None, other: str | None) -> dict[str, Change]:
         return (
@@ -120,6 +176,10 @@ class Sifter:
         if not version or version.mode == SUBMODULE:
             return None
         return Version(
-            blobs.add(self.repository.on_files("cat-file", "--filters", f"--path={name}", version.blob)),
+            blobs.add(self.repository.git("cat-file", "--filters", f"--path={name}", version.blob)),
             version.mode,
         )
+
+
+def _is_a_file(change: Change) -> bool:
+    return all(each.mode != SUBMODULE for each in (change.before, change.after) if each)

@@ -56,7 +56,7 @@ def survey(root: Path, environ: Mapping[str, str], path: str = "") -> Iterator[S
         "--no-renames",
         "--ignore-submodules",
     )
-    lines = [(line[0], line[3:]) for line in split(repository.on_files(*status))]
+    lines = [(line[0], line[3:]) for line in split(repository.git(*status))]
     untracked = [name for state, name in lines if state == "?"]
     folders = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000", 2)]
     folders += [name[:-1] for name in untracked if name.endswith("/")]

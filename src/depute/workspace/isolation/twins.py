@@ -27,7 +27,13 @@ _LINKED = ("index", "logs", "objects", "packed-refs", "refs", "shallow")
 
 def settings_for(source: Repository) -> list[tuple[str, str]]:
     kept = [(name, value) for name, value in source.settings() if not _OF_ITS_PLACE.fullmatch(name)]
-    return [*kept, ("core.splitindex", "false"), ("gc.auto", "0"), ("maintenance.auto", "false")]
+    return [
+        *kept,
+        ("core.splitindex", "false"),
+        ("core.logallrefupdates", "true"),
+        ("gc.auto", "0"),
+        ("maintenance.auto", "false"),
+    ]
 
 
 def without_pushing(settings: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -78,7 +84,7 @@ def split_in_two(outer: Path) -> None:
     names, inner = os.listdir(outer), outer / INNER
     inner.mkdir()
     for name in names:
-        if name in (*_LINKED, "hooks") or name.startswith("sharedindex."):
+        if name in (*_LINKED, "hooks", "lfs") or name.startswith("sharedindex."):
             (outer / name).rename(inner / name)
         elif name == "info":
             shutil.copytree(outer / name, inner / name, symlinks=True)
@@ -86,6 +92,16 @@ def split_in_two(outer: Path) -> None:
             shutil.copy(outer / name, inner)
     for name in _LINKED:
         (outer / name).symlink_to(f"{INNER}/{name}")
+
+
+def working_folder(outer: Path) -> Path:
+    """The git folder that commands see."""
+    return outer / INNER if (outer / INNER).is_dir() else outer
+
+
+def is_there(top: Path) -> bool:
+    """The agent may have removed a repository. Commands can only empty one that is mounted."""
+    return (working_folder(top / ".git") / "HEAD").exists()
 
 
 def make_safe(outer: Path, twin: Twin) -> None:
@@ -110,7 +126,7 @@ def filtered(repository: Repository, names: Sequence[str]) -> set[str]:
 
 def unmark(repository: Repository, names: Sequence[str]) -> None:
     for option in ("--no-assume-unchanged", "--no-skip-worktree") if names else ():
-        repository.on_files("update-index", option, "-z", "--stdin", stdin=join(names))
+        repository.git("update-index", option, "-z", "--stdin", stdin=join(names))
 
 
 def stage(repository: Repository, names: Sequence[str], variables: Mapping[str, str]) -> None:
@@ -126,7 +142,7 @@ def stage(repository: Repository, names: Sequence[str], variables: Mapping[str, 
     for option, some in (("--force-remove", set(names) - there), ("--add", there)):
         update = ("-c", "core.safecrlf=false", "update-index", option, "--replace", "-z", "--stdin")
         if some:
-            repository.on_files(*update, stdin=join(sorted(some)), variables=variables)
+            repository.git(*update, stdin=join(sorted(some)), variables=variables)
 
 
 def refresh(repository: Repository, known: tuple[Path, str] | None) -> None:
@@ -138,9 +154,9 @@ def refresh(repository: Repository, known: tuple[Path, str] | None) -> None:
     if known:
         shutil.copy(known[0], index)
         with untouched(index):
-            repository.on_files("read-tree", "--reset", known[1])
+            repository.git("read-tree", "--reset", known[1])
     with untouched(index):
-        repository.on_files("update-index", "-q", "--ignore-submodules", "--refresh", accept=(0, 1))
+        repository.git("update-index", "-q", "--ignore-submodules", "--refresh", accept=(0, 1))
 
 
 @contextmanager

@@ -16,7 +16,7 @@ class Isolation(Struct, frozen=True, kw_only=True):
     git_folders: Mapping[Path, Path]
     """What commands are to see in the place of each `.git`."""
     objects: Mapping[Path, Path]
-    """The user's folders of git objects, by the path at which the copy seeks each."""
+    """The user's folders of git and LFS objects, by the path at which the copy seeks each."""
     lent: tuple[str, ...]
     """Folders of dependencies, from the root."""
 

@@ -1,6 +1,5 @@
 """Which of git's objects hold a version of a denied file."""
 
-import hashlib
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -8,13 +7,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from depute.workspace.changes.blobs import EMPTY_BLOBS
 from depute.workspace.git import Git
 from depute.workspace.git_folders import find_root, git_dirs
 
 Pattern = tuple[Path, str]
 Blobs = frozenset[str]
-
-_EMPTY = frozenset(hashlib.new(kind, b"blob 0\0").hexdigest() for kind in ("sha1", "sha256"))
 
 
 class Store(Struct, frozen=True):
@@ -67,7 +65,7 @@ class _Search:
         tips = git.tips() - self._tips if self._is_whole else set()
         past = git.versions(self._pathspecs, tips, known=self._tips)
         self._is_whole &= past is not None
-        found = {*staged, *(past or ())} - self._denied - _EMPTY
+        found = {*staged, *(past or ())} - self._denied - {*EMPTY_BLOBS}
         self._denied |= found
         if self._is_whole and (sought := self._denied - self._shared):
             unsearched, known = (tips | self._tips, set()) if found else (tips, self._tips)
