@@ -42,3 +42,14 @@ async def test_an_interrupted_run_opens_whole_and_finishes_in_the_mode_that_it_h
     assert (main.status, child.status, len(child.denials)) == ("completed", "completed", 1)
     resumed = [each for each in depute.read_journal(main.journal) if isinstance(each, depute.events.Resumed)]
     assert resumed[0].started.permission_mode == "default"
+
+
+def test_a_record_of_changes_of_format_version_1_can_be_undone_and_applied(project, home):
+    folder = shutil.copytree(Path(__file__).parent / "v4", home / ".local/state/depute/runs/stored")
+    for path in folder.rglob("*.json*"):
+        path.write_text(path.read_text().replace("/srv/project", str(project)))
+    write(project / "app.py", "LIMIT = 43\n")
+    write(project / "made.txt", "")
+    assert depute.undo("stored").files == {"app.py": "changed", "made.txt": "deleted"}
+    assert depute.apply("stored").files == {"isolated.txt": "created"}
+    assert (project / "app.py").read_text() == "LIMIT = 42\n"

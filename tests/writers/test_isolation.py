@@ -273,6 +273,15 @@ def test_the_users_gc_does_not_break_it(project):
     git("fsck", "--strict")
 
 
+def test_caches_that_the_project_forgot_to_ignore_are_no_work(project):
+    write(project / "__pycache__/app.pyc", "old")
+    write(project / "node_modules/a/index.js", "dependency")
+    report, [result] = isolated(
+        "cat node_modules/a/index.js; mkdir __pycache__; echo new > __pycache__/app.pyc"
+    )
+    assert (result, report.changed_files, report.branch) == ("dependency", (), None)
+
+
 def test_a_workspace_packages_link_leads_to_its_own_code(project):
     commit({".gitignore": "node_modules/\n", "packages/a/index.js": "user\n"})
     (project / "node_modules").mkdir()

@@ -101,6 +101,7 @@ def _drop_snapshots(roots: Iterator[Path], state: Path) -> None:
                         missing_ok=True
                     )  # A kill must not leave it without its objects.
                     remove_tree(folder)
+                    folder.with_suffix(".known").unlink(missing_ok=True)
 
 
 def _needs_snapshots(run: Run, root: Path) -> bool:

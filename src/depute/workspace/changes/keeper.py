@@ -32,7 +32,8 @@ class Keeper:
         self._lock = threading.Lock()
 
     def is_a_copy(self, root: Path | str) -> bool:
-        return Path(root).is_relative_to(self.run_folder)
+        """Wherever the state folder was when the step was recorded."""
+        return Copy.around(Path(root)).home.parts[-3:-1] == (self.run_folder.name, "workspaces")
 
     def tracker(self, root: Path) -> Tracker:
         places = self._places

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from depute.core.links import real_path
-from depute.workspace.changes.coverage import holds_dependencies
+from depute.workspace.changes.coverage import CACHE_FOLDERS, holds_dependencies
 from depute.workspace.git_folders import git_dirs
 from depute.workspace.git_program import split
 from depute.workspace.repository import Repository
@@ -57,6 +57,9 @@ def survey(root: Path, environ: Mapping[str, str], path: str = "") -> Iterator[S
         "--ignore-submodules",
     )
     lines = [(line[0], line[3:]) for line in split(repository.git(*status))]
+    lines = list(
+        dict.fromkeys(_as_if_ignored(name) if state == "?" else (state, name) for state, name in lines)
+    )
     untracked = [name for state, name in lines if state == "?"]
     folders = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000", 2)]
     folders += [name[:-1] for name in untracked if name.endswith("/")]
@@ -73,6 +76,13 @@ def survey(root: Path, environ: Mapping[str, str], path: str = "") -> Iterator[S
     )
     for name in inside:
         yield from survey(root, environ, f"{path}{name}/")
+
+
+def _as_if_ignored(name: str) -> tuple[str, str]:
+    """A cache that the project forgot to ignore is still nobody's work."""
+    folders = name.split("/")[:-1]
+    depth = next((place for place, each in enumerate(folders, 1) if each in CACHE_FOLDERS), 0)
+    return ("!", "/".join([*folders[:depth], ""])) if depth else ("?", name)
 
 
 def _is_repository(folder: Path) -> bool:
