@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from depute.core.errors import GitError
@@ -29,27 +30,40 @@ def seed(store: Store, repository: Repository, max_bytes: int) -> list[str]:
             converted = repository.git("ls-files", "-z", "--", f":(exclude,attr:!{attribute})")
             for name in split(converted):
                 blobs.pop(name, None)
-        raw = _as_on_disk(blobs, repository, max_bytes)
-        store.set_entries((as_index_info(name, None) for _, name in entries if name not in raw), draft)
-        store.git(
-            *("pack-objects", "-q", "--window=0", store.folder / "objects/pack/pack"),
-            stdin="".join(f"{blobs[name]}\n" for name in raw).encode(),
-            variables={"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(repository.folders[-1] / "objects")},
-        )
+        sizes = _sizes(blobs, repository, max_bytes)
+        with ThreadPoolExecutor(1) as beside:
+            packing = beside.submit(
+                store.git,
+                *("pack-objects", "-q", "--window=0", store.folder / "objects/pack/pack"),
+                stdin="".join(f"{blobs[name]}\n" for name in sizes).encode(),
+                variables={"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(repository.folders[-1] / "objects")},
+            )
+            raw = _as_on_disk(sizes, str(repository.root))
+            store.set_entries((as_index_info(name, None) for _, name in entries if name not in raw), draft)
+            store.git("write-tree", "--missing-ok", variables=draft)
+        packing.result()
         os.rename(draft["GIT_INDEX_FILE"], index)
         store.commit()
         return [name for name, mode in raw.items() if is_private(mode)]
     return []
 
 
-def _as_on_disk(blobs: dict[str, str], repository: Repository, max_bytes: int) -> dict[str, int]:
-    """The modes of the files whose blobs have their size. Converting line ends or keywords changes that."""
+def _sizes(blobs: dict[str, str], repository: Repository, max_bytes: int) -> dict[str, int]:
+    """A partial clone may lack some."""
     asked = "".join(f"{blob}\n" for blob in blobs.values()).encode()
-    sizes = repository.git("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked).splitlines()
-    modes, root = {}, str(repository.root)
-    for name, size in zip(blobs, sizes, strict=True):
-        with suppress(OSError):
+    answers = repository.git("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked).splitlines()
+    sizes = ((name, int(each)) for name, each in zip(blobs, answers, strict=True) if each.isdigit())
+    return {name: size for name, size in sizes if size <= max_bytes}
+
+
+def _as_on_disk(sizes: dict[str, int], root: str) -> dict[str, int]:
+    """The modes of the files whose blobs have their size. Converting line ends or keywords changes that."""
+    modes = {}
+    for name, size in sizes.items():
+        try:
             status = os.lstat(f"{root}/{name}")
-            if size == b"%d" % status.st_size and status.st_size <= max_bytes:
-                modes[name] = status.st_mode
+        except OSError:
+            continue
+        if status.st_size == size:
+            modes[name] = status.st_mode
     return modes

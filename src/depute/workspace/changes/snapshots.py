@@ -68,6 +68,11 @@ class Snapshots:
         self._ignored = Ignored(root, environ)
         self._tree: tuple[bytes, str] = b"", ""
 
+    def prepare(self) -> None:
+        """Does the slow part of a project's first snapshot."""
+        with self.store.held():
+            self._seed()
+
     def take(self, also: Collection[str] = ()) -> Snapshot:
         """`also` are files to keep even if git ignores them."""
         with self.store.held():
@@ -115,6 +120,11 @@ class Snapshots:
         versions = (version for each in changes for version in (each.before, each.after))
         self.store.export({version.blob for version in versions if version}, blobs)
 
+    def _seed(self) -> None:
+        if git_dirs(self.root) and not (self.store.folder / "index").exists():
+            private = seed(self.store, Repository(self.root, self._environ), MAX_FILE_BYTES)
+            self.store.revise("private", (), private)
+
     def _try(self, also: Collection[str]) -> Snapshot:
         try:
             return self._take(also)
@@ -123,10 +133,9 @@ class Snapshots:
             raise
 
     def _take(self, also: Collection[str]) -> Snapshot:
-        folders, store = git_dirs(self.root), self.store
-        self._write_ignore_rules(folders)
-        if folders and not (store.folder / "index").exists():
-            store.revise("private", (), seed(store, Repository(self.root, self._environ), MAX_FILE_BYTES))
+        store = self.store
+        self._write_ignore_rules(git_dirs(self.root))
+        self._seed()
         found = self._survey()
         wanted, left_out = self._among_ignored(found.ignored)
         files = self._measure({*found.changed, *wanted, *also})

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from msgspec import Struct
@@ -53,7 +54,10 @@ class Maker(Struct, kw_only=True):
         inherited = {twin.path: twin for twin in above.twins} if above else {}
         for twin in inherited.values():
             twins.make_safe(source / twin.path / ".git", twin)
-        surveys = list(survey(source, self.keeper.environ))
+        with ThreadPoolExecutor(1) as beside:
+            if not self.base_ref:  # If this fails, the snapshot below will too, and say why.
+                beside.submit(self.keeper.tracker(source).snapshots.prepare)
+            surveys = list(survey(source, self.keeper.environ))
         # Any other was made by the parent, along with its configuration.
         surveys = [each for each in surveys if not above or each.path in inherited]
         root.mkdir(parents=True)
