@@ -83,9 +83,7 @@ class Twinner(Struct, frozen=True, kw_only=True):
         inside = [
             name for name in about.inside if Repository(repository.root / name, self.environ).has_commit()
         ]
-        hidden = self._allowed(
-            about, [name for name in about.marked if os.path.lexists(repository.root / name)]
-        )
+        hidden = about.allowed([name for name in about.marked if os.path.lexists(repository.root / name)])
         names = [*about.allowed([*about.edited, *about.untracked]), *hidden]
         twins.unmark(repository, hidden)
         twins.stage(repository, [*names, *inside], {})
