@@ -104,9 +104,7 @@ class Equipment:
         self._workspace = LocalWorkspace(
             read_only=access.read_only,
             files=LocalFiles(places, self._store_file),
-            shell=self._shell
-            if no_undo is None
-            else self._recorded([each for each in places.trees if each not in no_undo]),
+            shell=self._shell if no_undo is None else self._recorded(no_undo),
             jobs=self.jobs,
             searcher=Searcher(
                 places,
@@ -130,7 +128,7 @@ class Equipment:
         else:
             self._services.keeper.store_file(self._agent_id, terms.places.trees, path, text)
 
-    def _recorded(self, trees: list[Path]) -> Shell:
+    def _recorded(self, no_undo: Collection[Path]) -> Shell:
         from depute.runtime.recorded_shell import RecordedShell
 
         terms = self._blueprint.policy.terms
@@ -138,7 +136,7 @@ class Equipment:
             shell=self._shell,
             keeper=self._services.keeper,
             agent_id=self._agent_id,
-            trees=trees,
+            trees=[each for each in terms.places.trees if each not in no_undo],
             owned=terms.owned if terms.sandboxed else None,
             changed_by=self._blueprint.policy.changed_by,
             holds_observers=terms.sandboxed,

@@ -19,6 +19,15 @@ from depute.workspace.isolation.layout import Beginning, Copy, Twin
 from depute.workspace.isolation.making import Maker
 from depute.workspace.sandbox.confinement import Isolation
 
+_UNMOUNTED = (
+    "Without bubblewrap, the copy cannot stand at the project's own path. {} can only be read, "
+    "and a package that is installed there for editing still points at your checkout."
+)
+_CONFLICTS = (
+    "[The project has moved on, and your earlier work was merged into it again. That met conflicts in: {}. "
+    "Text files have conflict markers, and the others have your version. Resolve them.]"
+)
+
 
 class Premises:
     def __init__(self, blueprint: Blueprint, services: Services, node: Node, recorder: Recorder) -> None:
@@ -55,6 +64,7 @@ class Premises:
         if beginning.lent and not self._places.is_mounted and self._blueprint.sandbox:
             self._recorder.emit(Notice(_UNMOUNTED.format(well_formed(", ".join(beginning.lent[:3])))))
         self._twins, self.isolation = beginning.twins, await asyncio.to_thread(self.copy.isolation, beginning)
+        await asyncio.to_thread(self.make_safe)  # A kill may have cut a command short.
 
     def make_safe(self) -> None:
         """Blocks. A hook may run git in the copy."""
@@ -135,13 +145,3 @@ class Premises:
         async with self._turn:
             if not (self._tenants or self.is_wanted(goes_on=self._node.summary.is_unfinished)):
                 await to_the_end(saving.remove, self.copy, self._services.keeper, self._places.users.root)
-
-
-_UNMOUNTED = (
-    "Without bubblewrap, the copy cannot stand at the project's own path. {} can only be read, "
-    "and a package that is installed there for editing still points at your checkout."
-)
-_CONFLICTS = (
-    "[The project has moved on, and your earlier work was merged into it again. That met conflicts in: {}. "
-    "Text files have conflict markers, and the others have your version. Resolve them.]"
-)

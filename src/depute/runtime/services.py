@@ -4,8 +4,8 @@ import asyncio
 import logging
 import os
 import resource
+import threading
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,6 +69,8 @@ class Services:
         self.tenants: dict[str, set[str]] = {}
         """The agents at work in each copy of the project."""
         self.copy_locks: dict[str, asyncio.Lock] = {}
+        self._keeper: Keeper | None = None
+        self._making_keeper = threading.Lock()
         self._obstacles: dict[Path, str] | None = None
         self._sandbox: asyncio.Task[sandbox.Sandbox] | None = None
         self._asking = asyncio.Lock()
@@ -120,12 +122,15 @@ class Services:
             )
         return await asyncio.shield(self._sandbox)
 
-    @cached_property
+    @property
     def keeper(self) -> "Keeper":
         """A run that only reads need not load it."""
         from depute.workspace.changes.keeper import Keeper
 
-        return Keeper(self.run.folder, self.setup.places, self.setup.environ, self._round)
+        with self._making_keeper:  # File tools ask for it on their threads.
+            setup = self.setup
+            self._keeper = self._keeper or Keeper(self.run.folder, setup.places, setup.environ, self._round)
+            return self._keeper
 
     async def undo_obstacles(self) -> dict[Path, str]:
         """The folders in which commands cannot be undone, with the reason for each."""
