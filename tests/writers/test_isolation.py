@@ -116,11 +116,10 @@ def test_worktreeinclude_brings_ignored_files_which_stay_off_the_branch(project,
     for name in (".env", ".env.other", "conf/a/b.ini"):
         write(project / name, f"{name}\n")
     report, results = isolated(
-        "cat .env* conf/a/b.ini", "echo MORE=1 >> .env; echo x > x.txt; touch .env.other"
+        "cat .env* conf/a/b.ini", "echo MORE=1 >> .env; echo x > x.txt; echo its > .env.other"
     )
     assert results[0].split() == [".env", "conf/a/b.ini"]
     assert git("diff", "--name-only", "HEAD", report.branch) == "x.txt"
-    assert report.discarded_files[0].startswith(".env.other ")
     assert depute.apply(report.id).files == {".env": "changed", "x.txt": "created"}
 
 

@@ -33,8 +33,7 @@ def test_writes_elsewhere_are_refused_by_tools_and_by_the_sandbox(project):
         create("api/new.py", "new\n"),
     )
     assert all("this agent owns only api, one.py" in each for each in results[:3])
-    assert "You do not own" in results[3]
-    assert "app.py" in results[3]
+    assert "app.py (discarded, as this agent does not own it)" in results[3]
     assert results[4] == "built"
     changed = {"one.py": b"1\n", "api/new.py": b"new\n", "docs/new.md": b"built\n", "fresh/in/x": b"built\n"}
     del before["gone.py"]
@@ -49,7 +48,7 @@ def test_git_fails_before_it_takes_an_owners_work_and_ignored_files_are_not_its_
         ["api"], edit("api/a.py", "a", "b"), sh("git stash"), sh("e=.env; echo B >> $e"), sh("cat .env")
     )
     assert ((project / "api/a.py").read_text(), results[3]) == ("b\n", "A=1")
-    assert "You do not own .env" in results[2]
+    assert ".env (discarded" in results[2]
 
 
 def test_an_owned_file_that_was_saved_meanwhile_is_not_replaced(project):

@@ -73,3 +73,5 @@ def test_a_run_goes_if_the_user_got_the_edits_back_another_way_and_stays_after_a
     write(project / "app.py", "mine\nlater\n")
     depute.undo("forced", force=True)
     assert prune().stdout == "popped\n"
+    write(project / "app.py", "mine\nlater\n")
+    assert prune().stdout == "forced\n"

@@ -84,7 +84,14 @@ def test_a_stash_and_a_side_branch_are_saved_too(project, home):
 
 
 @pytest.mark.parametrize(
-    "reckless", ["git stash -uq; git clean -fdq", "git checkout -q main", "git reset -q --hard HEAD~"]
+    "reckless",
+    [
+        "git stash -uq; git clean -fdq",
+        "git checkout -q main",
+        "git reset -q --hard HEAD~",
+        "git reset -q HEAD~; git stash -q",
+        "git commit -q --allow-empty -m x; git rebase -q --onto main HEAD~",
+    ],
 )
 def test_its_housekeeping_never_takes_the_users_edits_away(project, reckless):
     write(project / "app.py", "edited\n")
@@ -110,7 +117,7 @@ def test_work_on_a_branch_off_main_keeps_the_users_commits_and_edits(project):
     [
         "git rm -q last.txt; git commit -q --amend -m x",
         "rm draft.txt; sed -i s/2/two/ last.txt; git commit -qa --amend -m x; git checkout -qb other",
-        "rm draft.txt; git reset -q --soft main; git commit -qam squashed",
+        "git reset -q --soft main; sed -i s/2/two/ last.txt; git commit -qam squashed",
         "echo more >> draft.txt; git checkout -q main; git checkout -q -; git commit -qa --amend -m x",
         "git mv build/a.sh build/b.sh; echo more >> build/b.sh",
         "echo x > new.local; git add -f new.local; mv draft.txt draft.local; echo key > key.local",
@@ -131,6 +138,20 @@ def test_applying_gives_what_the_same_commands_give_in_place(project, tmp_path, 
     report, _ = isolated(sh(steps, network=True), permission_mode="bypassPermissions")
     depute.apply(report.id)
     assert (report.error, files_in(project)) == (None, files_in(expected))
+
+
+def test_a_soft_reset_of_the_users_last_commit_is_no_conflict(project):
+    commit({"app.py": "second\n"})
+    report, _ = isolated("git reset -q --soft HEAD~; echo third > app.py; git commit -qam again")
+    assert depute.apply(report.id).files == {"app.py": "changed"}
+
+
+def test_ignored_by_products_give_way_and_large_ones_are_named(project):
+    commit({".gitignore": "*.xml\n"})
+    first, second = (isolated(f"echo {n} > report.xml; touch {n}; truncate -s 6M big.xml")[0] for n in "12")
+    assert first.discarded_files == ("big.xml (discarded, as git ignores it, and it is too large to save)",)
+    depute.apply(first.id)
+    assert (depute.apply(second.id).files, (project / "report.xml").read_text()) == ({"2": "created"}, "1\n")
 
 
 def test_a_rebase_is_no_conflict(project):

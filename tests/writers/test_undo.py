@@ -294,6 +294,22 @@ def test_files_moved_out_of_unseen_folders_are_left_and_copies_are_not(project):
     assert "data/raw" in undone.notes[0]
 
 
+def test_a_restored_backup_is_its_own_and_a_moved_log_is_not(project):
+    commit({".gitignore": "*.log\n"})
+    os.utime(write(project / "app.py", "mine\n"), (0, 0))
+    write(project / "notes.log", "precious\n")
+    steps = ("cp -p app.py $TMPDIR/b; echo x > app.py", "mv $TMPDIR/b app.py", "echo more >> app.py")
+    undone = depute.undo(work(*steps, "mv notes.log notes.txt; echo more >> notes.txt")[0].id)
+    assert ((project / "app.py").read_text(), undone.in_doubt) == ("mine\n", ("notes.txt",))
+
+
+def test_a_dropped_stash_is_named_although_part_of_it_is_in_the_file(project):
+    write(project / "app.py", "import os\nprecious = 1\n")
+    git("stash", "-qm", "mine")
+    write(project / "app.py", "import os\n")
+    assert work("git stash drop")[0].overwritten_files == ('the stash "On main: mine"',)
+
+
 def test_undo_never_stages_one_side_of_a_conflict(project):
     git("checkout", "-qb", "other")
     commit({"app.py": "theirs\n"})
@@ -318,7 +334,7 @@ def test_ordinary_housekeeping_is_no_loss(project):
 async def test_running_a_file_draws_no_blame_for_a_siblings_or_another_runs_changes(project):
     model = Cast(
         {
-            "run": [sh(": app.py; touch on; while [ -e on ]; do sleep 0.02; done"), "Done."],
+            "run": [sh(": app.py; cp /dev/null .; touch on; while [ -e on ]; do sleep 0.02; done"), "Done."],
             "fix": [sh("sed -i s/42/43/ *.py; mv app.py new.py"), "Done."],
         }
     )
@@ -328,7 +344,7 @@ async def test_running_a_file_draws_no_blame_for_a_siblings_or_another_runs_chan
         fixer = await runtime.run(agent(), "fix")
         await asyncio.to_thread(work, create("other-run.py", "x"))
         (project / "on").unlink()
-    assert (await runner).changed_files == ()
+    assert (await runner).changed_files == ("null",)
     assert depute.undo(fixer.id).files == {"app.py": "created", "new.py": "deleted"}
 
 

@@ -79,13 +79,11 @@ def _tell(revision: Revision, verb: str, *, dry_run: bool, as_json: bool) -> Non
     if revision.overwritten:
         warn(f"This overwrites uncommitted work in {', '.join(map(shown, revision.overwritten))}.")
     if revision.in_doubt:
-        warn(
-            f"Left unless named, as they may be another's changes: {', '.join(map(shown, revision.in_doubt))}"
-        )
+        warn(f"Left unless named, as they may not be its work: {', '.join(map(shown, revision.in_doubt))}")
     for note in revision.notes:
         warn(note)
     files = counted(len(revision.files), "file")
     if revision.id:
         warn(f"Changed {files}. To take this back: depute tasks undo {revision.id}")
-    else:
+    elif dry_run or not revision.in_doubt:
         warn(f"Would change {files}." if dry_run else f"There is nothing to {verb}.")

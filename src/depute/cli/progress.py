@@ -12,7 +12,7 @@ from depute.cli.result import total
 from depute.cli.terminal import counted, dollars, one_line
 from depute.core import events
 from depute.core.receipt import Report
-from depute.core.shell import by_cause
+from depute.core.shell import by_cause, is_protected
 from depute.core.text import printable
 from depute.tools.bash import HOW_TO_ALLOW_WRITES
 
@@ -148,9 +148,9 @@ class ProgressView:
         if dropped:
             self._line(f"discarded: {one_line(', '.join(dropped), 400)}. {HOW_TO_ALLOW_WRITES}")
         for each in protected[:_MOST_PROTECTED]:
-            self._line(f"protected: {one_line(each, 1000)}")
+            self._line(f"{'protected' if is_protected(each) else 'not kept'}: {one_line(each, 1000)}")
         if more := len(protected[_MOST_PROTECTED:]):
-            self._line(f"protected: {more:,} more, which the receipt lists")
+            self._line(f"and {more:,} more, which the receipt lists")
         if unverified := [
             one_line(each.ref, 100) for each in report.citations if each.verdict == "unverified"
         ]:

@@ -10,9 +10,10 @@ PROTECTED_FOLDERS = frozenset({".claude", ".vscode", ".idea", ".husky", ".devcon
 TO_CHECK = "check it: "
 """Begins the outcome for a file that stays, but that the user should look at."""
 
-NOT_OWNED = "the change was discarded: this agent does not own it"
+NOT_OWNED = "this agent does not own it"
 
 _PROTECTED = " (protected, so "
+_DISCARDED = " (discarded, as "
 
 
 class Command(Struct, frozen=True, kw_only=True):
@@ -49,14 +50,18 @@ def kept_from(name: str, outcome: str) -> str:
     return f"{name}{_PROTECTED}{outcome})"
 
 
-def name_in(kept: str) -> str:
-    return kept.partition(_PROTECTED)[0]
+def left_behind(name: str, why: str) -> str:
+    return f"{name}{_DISCARDED}{why})"
+
+
+def is_protected(entry: str) -> bool:
+    return _PROTECTED in entry
 
 
 def by_cause(discarded: Collection[str]) -> tuple[list[str], list[str]]:
-    """What a read-only agent changed, and then what concerns protected paths."""
-    protected = sorted(each for each in discarded if _PROTECTED in each)
-    return sorted(set(discarded).difference(protected)), protected
+    """What a read-only agent changed, and then what comes with a reason of its own."""
+    explained = sorted(each for each in discarded if _PROTECTED in each or _DISCARDED in each)
+    return sorted(set(discarded).difference(explained)), explained
 
 
 class Shell(Protocol):

@@ -10,7 +10,7 @@ from pathlib import Path
 from depute.core.errors import StorageError
 from depute.core.events import Effects, Prompted, Received
 from depute.core.receipt import Report
-from depute.core.shell import by_cause
+from depute.core.shell import by_cause, is_protected
 from depute.core.text import byte_size, clip_middle
 from depute.core.tools import Batch, Keep, Output
 from depute.tools.bash import HOW_TO_ALLOW_WRITES
@@ -132,7 +132,8 @@ def _facts(report: Report) -> Iterator[str]:
         "Denied": (f"{_named(each.tool_name)} {_named(each.reason)}" for each in report.denials),
         "Unverified, as it never saw them": map(_named, _unverified(report)),
         "Discarded, as it is read-only": map(_named, as_read_only),
-        "Protected paths": map(_named, as_protected),
+        "Protected paths": map(_named, filter(is_protected, as_protected)),
+        "Not kept": (_named(each) for each in as_protected if not is_protected(each)),
     }
     yield from (f"{title}: {some}." for title, items in lists.items() if (some := _some(list(items))))
     if report.overwritten_files:

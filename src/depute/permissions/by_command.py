@@ -76,8 +76,13 @@ class CommandCase:
         return any(might_cover(specifier, part) for part in parts)
 
     def changed_paths(self) -> list[Path]:
-        """Those that it plainly changes."""
-        return [each.real for each in self._targets(self._changed_words())]
+        """Those that it plainly changes, with all beneath them."""
+        paths = {each.real for each in self._targets(self._changed_words())}
+        for part in (each for each in self._readings if each[0].text in ("cp", "mv", "ln")):
+            names = [each.named.name for each in self._targets(part[1:-1])]
+            for folder in (each.real for each in self._targets(part[-1:]) if each.is_folder):
+                paths = paths - {folder} | {folder / name for name in names}
+        return sorted(paths)
 
     def _changed_words(self) -> list[Word]:
         outputs = [word for script in self._scripts for word in script.outputs]

@@ -12,6 +12,7 @@ from depute.runtime.footprint import overwritten
 from depute.runtime.places import find_places
 from depute.runtime.revisions import mended
 from depute.workspace.changes import history
+from depute.workspace.changes.blobs import version_at
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.record import Branch, Record, Step
 from depute.workspace.changes.results import Results
@@ -43,8 +44,8 @@ def _only_in_the_record(keeper: Keeper) -> Iterator[str]:
     # Apart, or one agent's wiping out another's work would come to nothing.
     parts = defaultdict[object, list[Step]](list)
     for step in history.in_force(steps):
-        for change in (each for each in step.changes if each.before and each.path in step.forced):
-            yield f"only it has {change.path} as it was before --force (depute tasks undo {step.id})"
+        for path in _lost_by_force(step, keeper):
+            yield f"only it has {path} as it was before --force (depute tasks undo {step.id})"
         if (
             step.kind != "result"
             and not keeper.is_a_copy(step.root)
@@ -57,6 +58,19 @@ def _only_in_the_record(keeper: Keeper) -> Iterator[str]:
     ):
         more = f" and {len(lost) - 3} more" if lost[3:] else ""
         yield f"only it has the uncommitted edits that were overwritten in {', '.join(lost[:3])}{more}"
+
+
+def _lost_by_force(step: Step, keeper: Keeper) -> list[str]:
+    root, committed = Path(step.root), dict[str, str]()
+    with suppress(GitError):
+        if step.forced and step.git.head_before:
+            committed = Repository(root, keeper.environ).blobs_in(step.git.head_before, step.forced)
+    was = {each.path: each.before for each in step.changes if each.before and each.path in step.forced}
+    return [
+        path
+        for path, old in was.items()
+        if old.blob != committed.get(path) and old != version_at(root / path)
+    ]
 
 
 def _is_elsewhere(result: Step, keeper: Keeper) -> bool:

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from depute.core.places import Places
 from depute.core.receipt import Report
-from depute.core.shell import kept_from
+from depute.core.shell import left_behind
 from depute.core.text import well_formed
 from depute.workspace.changes import history, losses
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.record import Step
 from depute.workspace.changes.results import Results
 
-_STAND_IN = "the one that the agent made in its copy was discarded: git ignores it, and you have your own"
+_TOO_LARGE = "git ignores it, and it is too large to save"
 
 
 def changed_files(agents: Collection[str], keeper: Keeper, places: Places) -> set[str]:
@@ -77,7 +77,7 @@ def with_result(report: Report, result: Step, keeper: Keeper, places: Places) ->
         ),
         discarded_files=(
             *report.discarded_files,
-            *(kept_from(places.show(places.root / each), _STAND_IN) for each in result.lost),
+            *(left_behind(places.show(places.root / each), _TOO_LARGE) for each in result.lost),
         ),
         branch=well_formed(names[0]) if names else None,
         other_branches=tuple(map(well_formed, names[1:])),

@@ -49,7 +49,7 @@ def apply(task_id: str, *, force: bool = False, dry_run: bool = False) -> Revisi
         revision = revising.apply(
             chosen.keeper, results, Path(results[-1].root), force=force, dry_run=dry_run
         )
-        return replace(revision, notes=tuple(remarks_on_branches(results)))
+        return replace(revision, notes=(*revision.notes, *remarks_on_branches(results)))
 
 
 def _whereabouts(chosen: Selection) -> str:

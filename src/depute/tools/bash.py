@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from depute.core.errors import ToolError
 from depute.core.events import Effects
 from depute.core.receipt import CommandRecord
-from depute.core.shell import NOT_OWNED, TO_CHECK, Command, CommandResult, by_cause, name_in
+from depute.core.shell import TO_CHECK, Command, CommandResult, by_cause, is_protected
 from depute.core.tools import Action, Allowance, Delegates, Output, Runs
 from depute.core.workspace import Workspace
 from depute.tools.parameters import BuiltIn, Natural, NonEmpty
@@ -117,9 +117,9 @@ def _notes_on_writes(result: CommandResult, workspace: Workspace) -> Iterator[st
     dropped, protected = by_cause(result.discarded)
     if staying := [each for each in protected if TO_CHECK in each]:
         yield f"[For the user: {_first(staying, 2)}.]"
-    if unowned := [name_in(each) for each in protected if NOT_OWNED in each]:
-        yield f"[You do not own {_first(unowned, 10)}, so those changes were discarded.]"
-    if undone := [each for each in protected if TO_CHECK not in each and NOT_OWNED not in each]:
+    if left := [each for each in protected if not is_protected(each)]:
+        yield f"[Not changed: {_first(left, 5)}.]"
+    if undone := [each for each in filter(is_protected, protected) if TO_CHECK not in each]:
         advice = "Commands cannot change these paths: use Write or Edit, and do not commit the difference."
         yield f"[{_first(undone, 2)}. {advice}]"
     if dropped:

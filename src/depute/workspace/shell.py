@@ -13,7 +13,7 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from depute.core.errors import ToolError
-from depute.core.shell import NOT_OWNED, TO_CHECK, Command, CommandResult, by_cause, kept_from
+from depute.core.shell import NOT_OWNED, TO_CHECK, Command, CommandResult, by_cause, kept_from, left_behind
 from depute.core.text import well_formed
 from depute.workspace.sandbox import Sandbox, bubblewrap, landlock, leftovers, seatbelt
 from depute.workspace.sandbox.causes import Causes
@@ -159,12 +159,13 @@ class AgentShell:
         outcomes = [(path, f"moved to {new}") for new, path in mover.moved.items()]
         outcomes += [(path, TO_CHECK + STAYS) for path in (watch.staying if watch else ())]
         outcomes += [(around.root / name, TO_CHECK + STILL_MARKED) for name in (marks.stuck if marks else ())]
-        outcomes += [(path, TO_CHECK + CHANGED_MEANWHILE) for path in owned.outdated]
         if writes:
             outcomes += [(path, "git left it as it was") for path in causes.left_behind((*guarded, *denied))]
-            outcomes, swept = [*outcomes, *((path, NOT_OWNED) for path in swept)], []
-        kept = (well_formed(kept_from(around.name_of(path), outcome)) for path, outcome in outcomes)
-        return output.result(discarded=tuple(sorted([*map(around.name_of, swept), *kept])))
+        name = around.name_of
+        said = [kept_from(name(path), outcome) for path, outcome in outcomes]
+        said += [left_behind(name(path), CHANGED_MEANWHILE) for path in owned.outdated]
+        said += [left_behind(name(path), NOT_OWNED) if writes else name(path) for path in swept]
+        return output.result(discarded=tuple(sorted(map(well_formed, said))))
 
     def _notes_for_a_writer(
         self, causes: Causes, guarded: tuple[Path, ...], denied: tuple[Path, ...], around: Surroundings

@@ -21,12 +21,14 @@ DEPENDENCY_FOLDERS = frozenset(
 )
 CACHE_FOLDERS = frozenset(
     """
-    .build .cache .dart_tool .gradle .hypothesis .mypy_cache .next .nox .nuxt .parcel-cache .pytest_cache
+    .dart_tool .gradle .hypothesis .mypy_cache .next .nox .nuxt .parcel-cache .pytest_cache
     .ruff_cache .svelte-kit .terraform .tox .turbo .venv __pycache__ node_modules
     """.split()  # noqa: SIM905
 )
 """These hold nobody's own work, whether or not git ignores them."""
-_BUILD_FOLDERS = CACHE_FOLDERS | {"_build", "build", "coverage", "dist", "htmlcov", "obj", "out", "target"}
+_BUILD_FOLDERS = CACHE_FOLDERS.union(
+    (".build", ".cache", "_build", "build", "coverage", "dist", "htmlcov", "obj", "out", "target")
+)
 _BUILT_FILES = (
     *(".a", ".class", ".coverage", ".d", ".DS_Store", ".dll", ".dylib", ".eslintcache", ".log", ".o", ".obj"),
     *(".pyc", ".pyo", ".so", ".swp", ".tsbuildinfo"),

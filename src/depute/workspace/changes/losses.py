@@ -31,7 +31,7 @@ def overwritten(
     def is_lost(change: Change, committed: bytes) -> bool:
         edited = blobs.read(change.before)
         later = [blobs.read(change.after), *([_content(root / change.path)] if is_made else [])]
-        return all(_is_missing(committed, edited, each) for each in later)
+        return all(is_missing(committed, edited, each) for each in later)
 
     lost = [
         change for change, committed in _uncommitted(root, at_risk, environ) if is_lost(change, committed)
@@ -76,7 +76,8 @@ def _uncommitted(
                 yield change, repository.git("cat-file", "blob", committed[name], accept=(0, 128))
 
 
-def _is_missing(committed: bytes, uncommitted: bytes, later: bytes) -> bool:
+def is_missing(committed: bytes, uncommitted: bytes, later: bytes) -> bool:
+    """Whether most of an edit is no longer there."""
     if (
         committed.startswith(b"version https://git-lfs")
         and hashlib.sha256(uncommitted).hexdigest().encode() in committed
@@ -124,8 +125,13 @@ def _was_popped(stash: Stash, repository: Repository) -> bool:
         untracked = repository.resolve(f"{stash.commit}^3")
         raw = repository.comparison(f"{stash.commit}^", stash.commit)
         changes = changes_in(raw + (repository.comparison(None, untracked) if untracked else b""))
-        return not any(
-            _is_missing(content(each.before), content(each.after), _content(repository.root / each.path))
+        return all(
+            _is_all_in(content(each.before), content(each.after), _content(repository.root / each.path))
             for each in changes
         )
     return False
+
+
+def _is_all_in(old: bytes, edited: bytes, later: bytes) -> bool:
+    before, after, now = (set(each.splitlines()) for each in (old, edited, later))
+    return later == edited or (before != after and after - before <= now and now.isdisjoint(before - after))

@@ -83,6 +83,8 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Files that an apply or an undo overwrote in spite of a conflict."""
     lost: tuple[str, ...] = ()
     """Ignored files and folders that went, and were too large to keep, or that a result leaves behind."""
+    optional: tuple[str, ...] = ()
+    """A result's ignored files that commands made. They give way to the user's own."""
     unresolved: tuple[str, ...] = ()
     """A result's files that still have conflict markers."""
     is_under_way: bool = False

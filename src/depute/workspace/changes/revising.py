@@ -12,6 +12,7 @@ from depute.core.revision import Revision
 from depute.core.text import well_formed
 from depute.workspace import storing
 from depute.workspace.changes import history, losses
+from depute.workspace.changes.blobs import version_at
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.merging import Merge, OnConflict
 from depute.workspace.changes.record import Change, Stash, Step
@@ -23,12 +24,22 @@ def plan_applying(
 ) -> tuple[list[Change], Merge]:
     """What to do to the disk, and the merge with its conflicts."""
     merge = _merge_onto(keeper, root, results[-1], on_conflict)
+    skipped = giving_way(results, root)
     for batch in history.rounds(results):
-        merge.add(batch)
+        merge.add([each for each in batch if each.path not in skipped])
     changes = merge.finish()
     marked = (path for result in results for path in result.unresolved if on_conflict != "overwrite")
     merge.conflicts |= dict.fromkeys(marked, "the agent left conflict markers in it")
     return changes, merge
+
+
+def giving_way(results: Sequence[Step], root: Path) -> set[str]:
+    made = (each for result in results for each in result.changes if each.path in result.optional)
+    return {
+        each.path
+        for each in made
+        if os.path.lexists(root / each.path) and version_at(root / each.path) != each.after
+    }
 
 
 def apply(
@@ -63,7 +74,10 @@ def apply(
             keeper.carry_out(step)
     lost = sorted(losses.overwritten(root, [step], keeper.record.blobs, keeper.environ, is_made=not dry_run))
     revision = _revision([step], is_made=bool(changes) and not dry_run)
-    return replace(revision, overwritten=tuple(map(well_formed, lost)))
+    notes = (
+        f"{path} is left as you have it, since git ignores it." for path in sorted(giving_way(results, root))
+    )
+    return replace(revision, overwritten=tuple(map(well_formed, lost)), notes=tuple(map(well_formed, notes)))
 
 
 def undo(keeper: Keeper, targets: Sequence[Step], *, force: bool = False, dry_run: bool = False) -> Revision:

@@ -116,6 +116,15 @@ class Snapshots:
         gone = (each for each in before.left_out - after.left_out if not os.path.lexists(self.root / each))
         return tuple(sorted(each for each in gone if not coverage.is_replaceable(self.root, each)))
 
+    def appeared(self, before: Snapshot, after: Snapshot) -> tuple[str, ...]:
+        """What is new, is ignored and left out, and may be someone's work."""
+        new = (
+            each
+            for each in after.left_out.difference(after.too_large)
+            if before.left_out.isdisjoint(lineage(each))
+        )
+        return tuple(sorted(each for each in new if not coverage.is_replaceable(self.root, each)))
+
     def export(self, changes: Iterable[Change], blobs: Blobs) -> None:
         versions = (version for each in changes for version in (each.before, each.after))
         self.store.export({version.blob for version in versions if version}, blobs)

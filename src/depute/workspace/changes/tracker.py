@@ -6,6 +6,7 @@ stretch between two has the same suspects throughout.
 
 import hashlib
 import os
+import re
 import time
 from collections import defaultdict
 from contextlib import AbstractContextManager, suppress
@@ -14,6 +15,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from depute.core.globs import lineage
 from depute.core.stored_json import load_json, save_json
 from depute.workspace.changes import blame
 from depute.workspace.changes.blame import Runner
@@ -32,6 +34,8 @@ class Moment(Struct, frozen=True, kw_only=True):
 
     root: str
     time: float
+    first_time: float
+    """That of the run's first in this tree."""
     files: Snapshot
     git: GitState | None
     runners: tuple[Runner, ...]
@@ -59,6 +63,7 @@ class Tracker:
         self._root = snapshots.root
         self.file = record.folder / "running" / f"{digest(str(self._root))}.json"
         self._notices = Notices(snapshots.store.folder.with_suffix(".known"))
+        self._first_time = time.time()
         self._last: Moment | None = None
 
     def begin(self, runner: Runner) -> Snapshot:
@@ -100,6 +105,7 @@ class Tracker:
         now = Moment(
             root=str(self._root),
             time=time.time(),
+            first_time=self._first_time,
             files=self.snapshots.take_while_held(),
             git=self.staging.read() if self.staging else None,
             runners=(*(each for each in (last.runners if last else ()) if not each.has_ended), *new),
@@ -121,7 +127,11 @@ class Tracker:
             return _Charge(when, suspects, is_doubtful or all(each.in_background for each in suspects))
 
         vanished, unexplained = self.snapshots.vanished(last.files, now.files), self._unexplained(last, now)
-        strays = self._from_out_of_sight([each for _, each in unexplained], last, has_vanished=bool(vanished))
+        strays = self._from_out_of_sight(
+            [each for _, each in unexplained],
+            last,
+            has_vanished=bool(vanished) or self._moves_the_unseen(last),
+        )
         groups = defaultdict[_Charge, list[Change]](list)
         for when, change in unexplained:
             if suspects := blame.likeliest(last.runners, path := self._root / change.path, change):
@@ -164,7 +174,7 @@ class Tracker:
 
         def may_be_old(change: Change) -> bool:
             with suppress(OSError):  # A move keeps the time.
-                return os.lstat(self._root / change.path).st_mtime < last.time - _CLOCK_SLACK_SECONDS
+                return os.lstat(self._root / change.path).st_mtime < last.first_time - _CLOCK_SLACK_SECONDS
             return False
 
         new = [(each, each.after.blob) for each in changes if each.after and not _has_same_bytes(each)]
@@ -172,7 +182,12 @@ class Tracker:
             (each.path, blob) for each, blob in new if (has_vanished and not each.before) or may_be_old(each)
         ]
         seen = self.snapshots.blobs_of(last.files) if old else set()
-        return {path for path, blob in old if blob not in seen}
+        return {path for path, blob in old if blob not in seen and blob not in self._record.blobs}
+
+    def _moves_the_unseen(self, last: Moment) -> bool:
+        movers = (each for each in last.runners if re.search(r"\bmv\b", each.command))
+        named = (target.removeprefix(f"{self._root}/") for each in movers for target in each.targets)
+        return any(not last.files.left_out.isdisjoint(lineage(name)) for name in named)
 
     def _step(self, last: Moment, charge: _Charge, changes: list[Change]) -> Step:
         places = [last.runners.index(each) for each in charge.suspects]

@@ -78,6 +78,7 @@ class _Saver:
             git=GitChanges(head, head),
             subject=beginning.id,
             of=beginning.carried,
+            lost=snapshots.appeared(beginning.files, files),
             is_partial=True,
         )
         record.save(self.result)
@@ -114,8 +115,8 @@ class _Saver:
         read = self._keeper.record.blobs.read
         unresolved = (path for path in doubted if path in work and _MARKER.search(read(work[path].after)))
         changes = tuple(each for _, each in sorted(work.items()) if each.before != each.after)
-        lost = tuple(path for sifter in sifters for path in sifter.discarded)
-        return replace(result, changes=changes, unresolved=tuple(sorted(unresolved)), lost=lost)
+        optional = tuple(path for sifter in sifters for path in sifter.optional)
+        return replace(result, changes=changes, unresolved=tuple(sorted(unresolved)), optional=optional)
 
     def _branches(self, sifters: Sequence[Sifter]) -> tuple[Branch, ...]:
         branches, became = list[Branch](), dict[str, str | None]()

@@ -1,6 +1,5 @@
 """Telling an agent's work in one repository from what git merely did to the files around it."""
 
-import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -9,12 +8,13 @@ from msgspec.structs import replace
 from depute.core.globs import lineage
 from depute.workspace.changes.blobs import Blobs, Version
 from depute.workspace.changes.coverage import is_replaceable
+from depute.workspace.changes.losses import is_missing
 from depute.workspace.changes.record import Change, changes_in
 from depute.workspace.git_program import join, split
 from depute.workspace.isolation import twins
 from depute.workspace.isolation.layout import Beginning, Copy, Twin
 from depute.workspace.isolation.rewriting import SUBMODULE, WHOLE_INDEX
-from depute.workspace.isolation.wandering import has_left
+from depute.workspace.isolation.wandering import Way, way_off
 from depute.workspace.repository import Repository
 
 _MESSAGE = "Changes that the agent had not committed"
@@ -37,9 +37,8 @@ class Sifter:
         self.work: dict[str, Change] = {}
         self.is_all_committed = True
         self.unmerged: set[str] = set()
-        self.discarded: list[str] = []
+        self.optional: list[str] = []
         self._time = beginning.time
-        self._project = Path(beginning.project)
         inside = (each.path for each in beginning.twins if each.path.startswith(twin.path) and each != twin)
         self._removed = {
             each.removeprefix(twin.path)[:-1] for each in inside if not twins.is_there(copy.root / each)
@@ -68,12 +67,19 @@ class Sifter:
         self._commit_the_rest([name for name in names if name not in filtered], submodules)
         self._keep_ignored({name: own[name] for name in ignored}, written, own.values())
         tracked = {name: each for name, each in own.items() if name not in ignored}
-        if (fork := self._fork(changes)) == self.twin.base:
-            self._keep_from_base(tracked, {*written, *filtered}, blobs)
-        else:
+        fork, way = self._fork(changes)
+        if fork != self.twin.base:
             self._keep_from(fork, tracked, filtered, blobs)
+        else:
+            self._keep_from_base(tracked, {*written, *filtered}, blobs)
+            if way != "amend":
+                self._spare_the_users_edits(written, blobs)
         in_tip = self._differing(fork, self.tip)
-        self.is_all_committed = all(name in in_tip and name not in filtered for name in self.work)
+        self.is_all_committed = all(
+            name in in_tip and name not in filtered
+            for name, each in self.work.items()
+            if each.before != each.after
+        )
 
     def _foreign(self, entries: list[list[str]]) -> set[str]:
         """What lies outside a sparse checkout, or in a submodule that the user has not checked out."""
@@ -94,10 +100,8 @@ class Sifter:
             if name in written or (change.after and (change.before or change.after.blob in moved)):
                 self.work[name] = change
             elif change.after and not is_replaceable(self.repository.root, name):
-                if os.path.lexists(self._project / change.path):
-                    self.discarded.append(change.path)
-                else:
-                    self.work[name] = change
+                self.work[name] = change
+                self.optional.append(change.path)
 
     def _keep_from_base(self, changes: Mapping[str, Change], meant: Collection[str], blobs: Blobs) -> None:
         """All but what a checkout does unasked: filling in a sparse folder, or converting line ends."""
@@ -128,19 +132,28 @@ class Sifter:
             elif name in in_git or name in uncommitted:
                 self.work[name] = change
 
-    def _fork(self, changes: Collection[str]) -> str | None:
+    def _spare_the_users_edits(self, written: Collection[str], blobs: Blobs) -> None:
+        """A rebase or a reset can drop the commit that held them, which is no wish to undo them."""
+        for name, edit in self._differing(self.twin.start, self.twin.base).items():
+            if (change := self.work.get(name)) and name not in written and _is_a_file(edit):
+                committed = self._as_a_file(name, edit.before, blobs)
+                if change.after == committed or is_missing(
+                    *map(blobs.read, (committed, change.before, change.after))
+                ):
+                    self.work[name] = replace(change, before=committed)
+
+    def _fork(self, changes: Collection[str]) -> tuple[str | None, Way]:
         """The commit from which its work is counted."""
         base, start, repository = self.twin.base, self.twin.start, self.repository
         if not base or (self.head and repository.leads_to(self.head, base)):
-            return base
+            return base, "amend"
         fork = (self.tip and start and repository.word("merge-base", start, self.tip, accept=(0, 1))) or None
-
-        def has_lost_its_files() -> bool:
-            return all(
-                name in changes for name, each in self._differing(fork, base).items() if _is_a_file(each)
-            )
-
-        return fork if not self.head or has_left(repository, base, has_lost_its_files) else base
+        way = way_off(repository, base) if self.head else "checkout"
+        if way == "reset":  # The reflog does not say whether it was hard, but the files do.
+            since = {name for name, each in self._differing(fork, base).items() if _is_a_file(each)}
+            if since.issubset(changes) and since.difference(self._differing(fork, self.tip)):
+                return fork, way
+        return fork if way == "checkout" else base, way
 
     def _differing(self, one: str | None, other: str | None) -> dict[str, Change]:
         return (

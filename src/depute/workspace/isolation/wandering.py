@@ -1,20 +1,23 @@
-"""Whether an agent that is no longer on top of its first commit left it, or only rewrote it."""
+"""How an agent came to be no longer on top of its first commit."""
 
-from collections.abc import Callable
+from typing import Literal
 
 from depute.workspace.repository import Repository
 
+Way = Literal["amend", "rebase", "reset", "checkout"]
 
-def has_left(repository: Repository, base: str, has_lost_its_files: Callable[[], bool]) -> bool:
-    """An amend, a rebase or a soft reset keeps the files. A checkout or a hard reset does not."""
+_WAYS: tuple[Way, ...] = ("amend", "rebase", "reset", "checkout")
+"""From the one that keeps most of the files to the one that keeps least."""
+
+
+def way_off(repository: Repository, base: str) -> Way:
     entries = repository.word("log", "-g", "--no-color", "--format=%H %gs", "HEAD", "--").splitlines()
-    own, how, previous = {base}, "", base
+    own, previous, furthest = {base}, base, 0
     for commit, _, message in (each.partition(" ") for each in reversed(entries)):
-        kind = message.partition(":")[0]
-        if kind in ("checkout", "reset") and commit != previous:
+        kind = "rebase" if message.startswith("pull") else message.partition(":")[0].partition(" ")[0]
+        if kind in _WAYS and commit != previous:
             is_back = commit in own or repository.leads_to(commit, base)
-            how = "" if is_back else "checkout" if how == "checkout" else kind
-        own.update([] if how else [commit])
+            furthest = 0 if is_back else max(furthest, _WAYS.index(kind))
+        own.update([] if furthest else [commit])
         previous = commit
-    # The reflog does not say whether a reset was hard.
-    return how == "checkout" or (how == "reset" and has_lost_its_files())
+    return _WAYS[furthest]

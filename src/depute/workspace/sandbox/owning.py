@@ -16,7 +16,7 @@ from depute.workspace.git_folders import stamp_of
 from depute.workspace.sandbox.folders import remove_tree
 from depute.workspace.sandbox.scratch import ScratchLayer
 
-CHANGED_MEANWHILE = "the change was discarded: the file was changed from outside while the command ran"
+CHANGED_MEANWHILE = "it was changed from outside while the command ran"
 
 
 class OwnedPaths:
