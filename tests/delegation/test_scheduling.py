@@ -200,6 +200,7 @@ def test_random_trees_keep_the_budget_end_and_leave_nothing(
     assert model.marker not in subprocess.run(["ps", "-eo", "args"], capture_output=True, text=True).stdout
 
 
+@pytest.mark.slow
 def test_a_child_that_hangs_is_ended_in_time_for_its_parent_to_answer():
     parts = {"main": [[hand("hangs"), hand("sub")], heard], "hangs": [forever], "sub": ["Found it."]}
     (main, hung, _), _ = run_tree(parts, timeout=4)
@@ -233,6 +234,7 @@ async def test_trees_that_have_begun_go_ahead_of_those_that_have_not():
     assert before_first_answer.count(("top", 1)) < 12
 
 
+@pytest.mark.slow
 async def test_a_message_to_a_parent_that_ran_out_of_time_does_not_restart_its_child():
     model = Cast(
         {

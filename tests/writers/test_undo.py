@@ -12,6 +12,7 @@ import depute
 from depute.testing import ScriptedModel
 from depute.workspace.changes import snapshots
 from tests.support.agents import agent, notices_of, write
+from tests.support.cli import COMMAND
 from tests.support.cli import depute as command
 from tests.support.trees import Cast, hand, heard, run_tree, until
 from tests.support.writers import TEN_LINES, commit, create, edit, files_in, git, sh, state_of, work
@@ -54,7 +55,7 @@ def test_the_diff_has_tools_and_commands_and_git_can_apply_it(project):
     commit({"crlf.txt": b"a\r\n", "latin.txt": b"caf\xe9\n"})
     report, _ = work(edit("app.py", "42", "43"), "echo b >> crlf.txt; echo b >> latin.txt")
     patch = subprocess.run(
-        ["depute", "tasks", "show", report.id, "--diff"], capture_output=True, check=True
+        [*COMMAND, "tasks", "show", report.id, "--diff"], capture_output=True, check=True
     ).stdout
     assert patch.startswith(
         b"# Changed while it ran `echo b >> crlf.txt; echo b >> latin.txt`: crlf.txt, latin.txt\n"
