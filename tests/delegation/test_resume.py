@@ -152,7 +152,7 @@ def test_changing_the_tools_starts_afresh_from_the_transcript(project):
 def test_restrictions_last_and_leave_to_do_anything_does_not(project):
     options = {"disallowed_tools": ["Read(app.py)"], "permission_mode": "bypassPermissions"}
     parts = {"main": ["First.", [READ, call("Write", file_path="new", content="")], "Second."]}
-    (first,), _ = run_tree(parts, **options)
+    (first,), _ = run_tree(parts, default_mode="default", **options)
     (second,), _ = run_tree(parts, "More.", resume=run_id(first))
     assert [each.tool_name for each in second.denials] == ["Read", "Write"]
 
@@ -245,7 +245,7 @@ async def test_a_call_that_waited_for_approval_is_asked_about_again(project):
     async def dither(approval):
         await forever(asked.append(approval))
 
-    run = await crash(Cast(parts), lambda: asked, approve=dither)
+    run = await crash(Cast(parts), lambda: asked, approve=dither, default_mode="default")
     assert (await resume(run, Cast(parts), approve=lambda _: True))[0].changed_files == ("new",)
 
 

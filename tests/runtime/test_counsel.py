@@ -68,6 +68,7 @@ def test_a_servers_tool_can_answer_for_the_user(tmp_path, answer, written):
         [call("mcp__desk__act"), call("Write", file_path="new.txt", content=""), "Done."],
         mcp_config=[{"mcpServers": {"desk": server}}],
         permission_prompt_tool="mcp__desk__act",
+        default_mode="default",
         disallowed_tools=["Edit(secret.txt)"],
     )
     assert (report.changed_files, logged(log)) == ((written,) if written else (), ["act"])
