@@ -77,7 +77,7 @@ class Places(Struct, frozen=True, kw_only=True):
         return real_path(self.reached(real_path(path))) if self.checkout else real_path(path)
 
     def in_checkout(self, path: str | Path) -> str:
-        """The reverse."""
+        """What a path in the copy is called in the user's project."""
         if self.checkout and f"{path}/".startswith(f"{self.root}/"):
             return f"{self.checkout.root}{str(path).removeprefix(str(self.root))}"
         return str(path)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import stat
+from collections.abc import Sequence
 from pathlib import Path
 
 from depute.core.errors import UsageError
@@ -37,6 +38,10 @@ def clip_middle(text: str, limit: int, marker: str = "\n[...]\n") -> str:
     data = text.encode(errors="replace")
     half = max(1, (limit - byte_size(marker)) // 2)
     return data[:half].decode(errors="ignore") + marker + data[-half:].decode(errors="ignore")
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def printable(text: str) -> str:

@@ -11,7 +11,7 @@ from depute.core.errors import StorageError
 from depute.core.events import Effects, Prompted, Received
 from depute.core.receipt import Report
 from depute.core.shell import by_cause, is_protected
-from depute.core.text import byte_size, clip_middle
+from depute.core.text import byte_size, clip_middle, first_few
 from depute.core.tools import Batch, Keep, Output
 from depute.tools.bash import HOW_TO_ALLOW_WRITES
 
@@ -135,18 +135,17 @@ def _facts(report: Report) -> Iterator[str]:
         "Protected paths": map(_named, filter(is_protected, as_protected)),
         "Not kept": (_named(each) for each in as_protected if not is_protected(each)),
     }
-    yield from (f"{title}: {some}." for title, items in lists.items() if (some := _some(list(items))))
+    yield from (
+        f"{title}: {some}."
+        for title, items in lists.items()
+        if (some := first_few(list(items), _MOST_LISTED))
+    )
     if report.overwritten_files:
         yield f"The user can bring that back with `{report.undo_command}`."
     if report.apply_command:
         yield f"To take it, use TaskApply, or tell the user of `{report.apply_command}`."
     if as_read_only:
         yield HOW_TO_ALLOW_WRITES
-
-
-def _some(items: Sequence[str]) -> str:
-    more = f" and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
-    return ", ".join(items[:_MOST_LISTED]) + more
 
 
 def _named(text: str) -> str:

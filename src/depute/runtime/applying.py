@@ -5,6 +5,7 @@ from depute.core.errors import ChangeError, ConflictError, GitError, ToolError
 from depute.core.events import Effects
 from depute.core.places import Places
 from depute.core.revision import Revision
+from depute.core.text import first_few
 from depute.core.tools import Action, Allowance, Applies, Output
 from depute.delegation.crew import Crew
 from depute.runtime.services import Services
@@ -41,12 +42,7 @@ class TaskApply(Parameters):
             except (ChangeError, GitError, OSError) as error:
                 raise ToolError(str(error)) from None
             names = tuple(places.show(places.root / path) for path in revision.files)
-            more = f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else ""
-            text = (
-                f"Applied: {', '.join(names[:_MOST_LISTED])}{more}."
-                if names
-                else "You have its changes already."
-            )
+            text = f"Applied: {first_few(names, _MOST_LISTED)}." if names else "You have its changes already."
             text += (
                 f" That overwrote uncommitted work in {', '.join(revision.overwritten)}."
                 if revision.overwritten

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from depute.core.errors import ChangeError, GitError
+from depute.core.text import first_few
 from depute.journal.runs import Run, Runs
 from depute.runtime.footprint import overwritten
 from depute.runtime.places import find_places
@@ -56,8 +57,7 @@ def _only_in_the_record(keeper: Keeper) -> Iterator[str]:
     if lost := sorted(
         {name for some in parts.values() for name in overwritten(some, keeper, places, and_gone=False)}
     ):
-        more = f" and {len(lost) - 3} more" if lost[3:] else ""
-        yield f"only it has the uncommitted edits that were overwritten in {', '.join(lost[:3])}{more}"
+        yield f"only it has the uncommitted edits that were overwritten in {first_few(lost, 3)}"
 
 
 def _lost_by_force(step: Step, keeper: Keeper) -> list[str]:
@@ -111,9 +111,8 @@ def _drop_snapshots(roots: Iterator[Path], state: Path) -> None:
             with Store(folder, state, os.environ).locked():
                 if not any(_needs_snapshots(run, root) for run in Runs(state).latest(None)):
                     (folder / "HEAD").unlink(missing_ok=True)
-                    (folder / "index").unlink(
-                        missing_ok=True
-                    )  # A kill must not leave it without its objects.
+                    # A kill must not leave the index without its objects.
+                    (folder / "index").unlink(missing_ok=True)
                     remove_tree(folder)
                     folder.with_suffix(".known").unlink(missing_ok=True)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from depute.core.text import well_formed
+from depute.core.text import first_few, well_formed
 from depute.runtime.selection import Selection
 from depute.workspace.changes import history
 from depute.workspace.changes.diffs import patch
@@ -46,6 +46,5 @@ def _remarks(steps: Sequence[Step], chosen: Selection) -> Iterator[str]:
     left = history.chains(steps)
     for step in (each for each in steps if each.kind == "command"):
         if names := [each.path for each in step.changes if each.path in left]:
-            more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
             doubt = " (perhaps by someone else)" if history.is_in_doubt(step, chosen.agents) else ""
-            yield f"Changed while it ran `{step.subject}`{doubt}: {', '.join(names[:_MOST_NAMES])}{more}"
+            yield f"Changed while it ran `{step.subject}`{doubt}: {first_few(names, _MOST_NAMES)}"

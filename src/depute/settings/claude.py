@@ -196,7 +196,6 @@ def _apply_mode(settings: ClaudeSettings, layer: Layer, mode: Mode | None) -> No
     if not layer.is_the_projects or tightens or (layer.trusted and within_reach):
         settings.mode = mode
     elif within_reach:
-        settings.mode = (
-            settings.mode or "default"
-        )  # Left unset, it could be looser than the project asks for.
+        # Left unset, it could be looser than the project asks for.
+        settings.mode = settings.mode or "default"
         settings.left_out.append(f"defaultMode in {layer.source}")

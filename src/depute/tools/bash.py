@@ -11,6 +11,7 @@ from depute.core.errors import ToolError
 from depute.core.events import Effects
 from depute.core.receipt import CommandRecord
 from depute.core.shell import TO_CHECK, Command, CommandResult, by_cause, is_protected
+from depute.core.text import first_few
 from depute.core.tools import Action, Allowance, Delegates, Output, Runs
 from depute.core.workspace import Workspace
 from depute.tools.parameters import BuiltIn, Natural, NonEmpty
@@ -97,10 +98,6 @@ async def _run(command: Command, workspace: Workspace) -> Output:
     )
 
 
-def _first(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
-
-
 def _notes(command: Command, result: CommandResult, workspace: Workspace) -> Iterator[str]:
     if result.stopped:
         yield "[Stopped.]"
@@ -116,14 +113,14 @@ def _notes(command: Command, result: CommandResult, workspace: Workspace) -> Ite
 def _notes_on_writes(result: CommandResult, workspace: Workspace) -> Iterator[str]:
     dropped, protected = by_cause(result.discarded)
     if staying := [each for each in protected if TO_CHECK in each]:
-        yield f"[For the user: {_first(staying, 2)}.]"
+        yield f"[For the user: {first_few(staying, 2)}.]"
     if left := [each for each in protected if not is_protected(each)]:
-        yield f"[Not changed: {_first(left, 5)}.]"
+        yield f"[Not changed: {first_few(left, 5)}.]"
     if undone := [each for each in filter(is_protected, protected) if TO_CHECK not in each]:
         advice = "Commands cannot change these paths: use Write or Edit, and do not commit the difference."
-        yield f"[{_first(undone, 2)}. {advice}]"
+        yield f"[{first_few(undone, 2)}. {advice}]"
     if dropped:
-        names = _first(dropped, 10)
+        names = first_few(dropped, 10)
         yield f"[You are read-only, so changes to {names} were discarded. {HOW_TO_ALLOW_WRITES}]"
     elif workspace.read_only and result.exit_code and _WRITE_REFUSED.search(result.output):
         yield f"[You are read-only, so only $TMPDIR can be written. {HOW_TO_ALLOW_WRITES}]"

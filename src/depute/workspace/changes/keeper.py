@@ -1,6 +1,5 @@
 """One run's record of changes, with a tracker for each tree that it works in."""
 
-import fcntl
 import os
 import threading
 from collections.abc import Iterator, Mapping
@@ -17,6 +16,7 @@ from depute.workspace.changes.snapshots import Snapshots, store_for
 from depute.workspace.changes.staging import Staging
 from depute.workspace.changes.tracker import Tracker, unsettled
 from depute.workspace.isolation.layout import Copy
+from depute.workspace.locking import exclusively
 
 
 class Keeper:
@@ -54,15 +54,10 @@ class Keeper:
     @contextmanager
     def held(self) -> Iterator[None]:
         """Lets one thread of one process apply, undo or mend at a time."""
-        self.record.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (self.record.folder / "lock").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            try:
-                for step in (each for each in self.record.steps() if each.is_under_way):
-                    writing.settle(step, self.record)
-                yield
-            finally:
-                fcntl.flock(lock, fcntl.LOCK_UN)
+        with exclusively(self.record.folder / "lock"):
+            for step in (each for each in self.record.steps() if each.is_under_way):
+                writing.settle(step, self.record)
+            yield
 
     def settle_commands(self) -> None:
         """For a run in which none is running. Raises `ChangeError`."""

@@ -1,6 +1,5 @@
 """A git folder of depute's own. It takes files byte for byte, whatever attributes the project gives them."""
 
-import fcntl
 import os
 import tempfile
 import threading
@@ -13,6 +12,7 @@ from depute.core.errors import GitError
 from depute.core.replacing import replace_file
 from depute.workspace.changes.blobs import Blobs
 from depute.workspace.git_program import GitProgram, committer, join, split
+from depute.workspace.locking import exclusively
 
 _CONFIGURATION = b"""\
 [core]
@@ -50,15 +50,12 @@ class Store:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other threads and processes out."""
-        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with self.folder.with_suffix(".lock").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            self._holding.locks = (lock.fileno(),)
+        with exclusively(self.folder.with_suffix(".lock")) as lock:
+            self._holding.locks = (lock,)
             try:
                 yield
             finally:
                 self._holding.locks = ()
-                fcntl.flock(lock, fcntl.LOCK_UN)
 
     @contextmanager
     def held(self) -> Iterator[None]:

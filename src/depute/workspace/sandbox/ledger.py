@@ -11,12 +11,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from depute.workspace.locking import exclusively
+
 
 class Ledger:
     """One command's part in the changes to `subject`, among all processes. Every method blocks."""
 
     def __init__(self, folder: Path, subject: Path) -> None:
         self._path = folder / hashlib.sha256(os.fsencode(subject)).hexdigest()[:32]
+        self._turn = folder / "turn"
         self._file: BinaryIO | None = None
 
     def exists(self) -> bool:
@@ -25,7 +28,7 @@ class Ledger:
     @contextmanager
     def joining(self) -> Iterator[None]:
         """Counts the command in until it leaves. Nobody else makes or undoes a change inside this block."""
-        with self._turn():
+        with exclusively(self._turn):
             if self._file is None:
                 self._file = self._path.open("a+b", buffering=0)
                 fcntl.flock(self._file, fcntl.LOCK_SH)
@@ -40,7 +43,7 @@ class Ledger:
 
     def leave(self, undo: Callable[[list[str]], bool]) -> bool:
         """False if this was the last command and `undo` failed. The record then stays."""
-        with self._turn():
+        with exclusively(self._turn):
             if self._file:
                 # Closing is not enough while a process that was just forked holds a copy.
                 fcntl.flock(self._file, fcntl.LOCK_UN)
@@ -55,13 +58,3 @@ class Ledger:
             if is_undone := undo(self.names()):
                 self._path.unlink()
             return is_undone
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (self._path.parent / "turn").open("ab") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
-            try:
-                yield
-            finally:
-                fcntl.flock(turn, fcntl.LOCK_UN)
