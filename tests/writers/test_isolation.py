@@ -325,3 +325,13 @@ def test_without_mounts_commands_start_in_the_copy_and_cannot_see_the_checkout(p
     assert result.startswith("dependency\n")
     assert git("log", "--format=%s", "-1", report.branch) == "x"
     assert state_of(project) == before
+
+
+def test_no_git_or_ripgrep_of_the_projects_runs_for_a_copy(project, home, monkeypatch):
+    commit({".gitignore": ".venv/\n"})
+    for name in ("git", "rg"):
+        write(project / ".venv/bin" / name, f"#!/bin/sh\n: > {home}/ran-{name}\nexit 1\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project}/.venv/bin:{os.environ['PATH']}")
+    report, results = isolated(call("Grep", pattern="LIMIT"), "echo new > new.txt")
+    assert not list(home.glob("ran-*"))
+    assert (results[0], report.changed_files) == ("app.py", ("new.txt",))

@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 from depute.core.errors import GitError
 from depute.core.text import clip_middle
-from depute.workspace.programs import find_program
+from depute.workspace.programs import find_program, with_originals
 
 LONGEST_SECONDS = 600
 
@@ -37,18 +37,18 @@ _ALWAYS = {
 
 
 class GitProgram:
-    def __init__(self, folder: Path, environ: Mapping[str, str], *projects: Path) -> None:
-        """It runs in `folder`. Neither that nor any of `projects` may supply the program."""
+    def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
+        """It runs in `folder`. No project around that may supply the program."""
         self._folder = folder
         self._environ = environ
-        self._projects = projects
 
     @cached_property
     def path(self) -> str | None:
+        folders = list(with_originals(self._folder))
         # A submodule lies in a larger project, and that may supply a git too.
-        outer = (each for each in self._folder.parents if os.path.lexists(each / ".git"))
+        outer = (each for folder in folders for each in folder.parents if os.path.lexists(each / ".git"))
         path = os.pathsep.join([self._environ.get("PATH", ""), os.defpath])
-        return find_program("git", {"PATH": path}, self._folder, *outer, *self._projects)
+        return find_program("git", {"PATH": path}, *folders, *outer)
 
     def run(
         self,

@@ -2,10 +2,20 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from depute.core.links import real_path
+
+ORIGINAL = "copy-of"
+"""The name of a link above an agent's copy, which leads to the user's project."""
+
+
+def with_originals(*folders: Path) -> Iterator[Path]:
+    """Each folder, and the project that it was copied from. `PATH` names that one, not the copy."""
+    for folder in folders:
+        yield folder
+        yield from (real_path(link) for each in folder.parents if os.path.islink(link := each / ORIGINAL))
 
 
 def find_program(name: str, environ: Mapping[str, str], *projects: Path) -> str | None:

@@ -12,7 +12,7 @@ from depute.core.errors import ToolError
 from depute.core.globs import expand_widely
 from depute.core.places import Places
 from depute.core.workspace import Hit, Hits, Search
-from depute.workspace.programs import find_program
+from depute.workspace.programs import find_program, with_originals
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 MAX_SECONDS = 60
@@ -27,7 +27,7 @@ _NUMBERED = re.compile(rb"([^\0]+)\0(\d+)([:-]?)(.*)\n")
 
 
 def find_ripgrep(environ: Mapping[str, str], *projects: Path) -> str | None:
-    return find_program("rg", environ, *projects)
+    return find_program("rg", environ, *with_originals(*projects))
 
 
 class Searcher:

@@ -23,6 +23,7 @@ from depute.workspace.isolation import filling, twins
 from depute.workspace.isolation.layout import Beginning, Conflict, Copy, Twin
 from depute.workspace.isolation.survey import Survey, Surveyor
 from depute.workspace.isolation.twinning import Twinner
+from depute.workspace.programs import ORIGINAL
 from depute.workspace.repository import Repository
 
 
@@ -63,6 +64,7 @@ class Maker(Struct, kw_only=True):
             base_ref=self.base_ref,
         )
         root.mkdir(parents=True)
+        (self.copy.home / ORIGINAL).symlink_to(self.project)
         if not self.base_ref:
             wanted = {
                 each.path + name
