@@ -75,3 +75,13 @@ def test_a_run_goes_if_the_user_got_the_edits_back_another_way_and_stays_after_a
     assert prune().stdout == "popped\n"
     write(project / "app.py", "mine\nlater\n")
     assert prune().stdout == "forced\n"
+
+
+@pytest.mark.parametrize("damaged", ["run.json", "beginning.json"])
+def test_force_deletes_a_run_whose_records_are_damaged(project, home, damaged):
+    isolated("git init -q new; echo x > new/x.txt", session_id="run")
+    [file] = home.rglob(damaged)
+    file.write_text("{")
+    assert (prune("run").returncode, file.exists()) == (1, True)
+    assert (prune("--force", "run").stdout, file.exists()) == ("run\n", False)
+    assert not git("for-each-ref", "refs/depute")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from depute.core.errors import ChangeError, GitError
+from depute.core.errors import ChangeError, GitError, StorageError
 from depute.core.text import first_few
 from depute.journal.runs import Run, Runs
 from depute.runtime.footprint import overwritten
@@ -93,7 +93,9 @@ def delete(runs: Sequence[Run], *, keeps_snapshots: bool = False) -> None:
     for run in runs:
         run.hold()
         try:
-            manifest, keeper = run.manifest(), Keeper(run.folder, places, os.environ)
+            manifest, keeper = None, Keeper(run.folder, places, os.environ)
+            with suppress(StorageError):  # `--force` is how a damaged run is deleted.
+                manifest = run.manifest()
             roots.update([manifest.root, *manifest.options.get("add_dirs", ())] if manifest else ())
             for copy in list(Copy.all_in(run.folder)):
                 saving.remove(copy, keeper, Path(manifest.root if manifest else places.root))

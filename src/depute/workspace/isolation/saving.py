@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from depute.core.errors import GitError
+from depute.core.errors import GitError, StorageError
 from depute.core.globs import lineage
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.record import Branch, Change, GitChanges, Step
@@ -143,7 +143,9 @@ class _Saver:
 
 
 def remove(copy: Copy, keeper: Keeper, project: Path) -> None:
-    beginning = copy.beginning()
+    beginning = None
+    with suppress(StorageError):
+        beginning = copy.beginning()
     for path in [twin.path for twin in beginning.twins] if beginning else [""]:
         with suppress(GitError):
             Repository(project / path, keeper.environ).git("update-ref", "-d", copy.pin)
