@@ -11,9 +11,9 @@ import click
 
 from depute.authoring.tool_choice import ToolChoice, Tools, in_words, read_tools, tool_choices
 from depute.cli.questions import can_ask
-from depute.cli.terminal import one_line, say, say_json, warn
+from depute.cli.terminal import say, say_json, warn
 from depute.core.errors import UsageError
-from depute.core.text import printable
+from depute.core.text import one_line, printable
 from depute.runtime.options import Options
 from depute.runtime.setup import Setup, load_setup
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from depute.authoring.stats import AgentStats, gather_stats
 from depute.cli import stored
-from depute.cli.terminal import counted, dollars, one_line, say, say_json, warn
+from depute.cli.terminal import say, say_json, warn
+from depute.core.text import counted, dollars, one_line
 from depute.runtime.places import find_places
 
 _HEADINGS = ("agent", "runs", "completed", "cost", "tokens read", "returned", "saved", "")

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from textwrap import indent
 
-from depute.cli.terminal import counted, one_line
 from depute.core.revision import Revision
-from depute.core.text import first_few
+from depute.core.text import counted, first_few, one_line
 from depute.workflows.build import Built, Fix, Plan, Stream, StreamResult
 
 _MOST_NAMES = 20

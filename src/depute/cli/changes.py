@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from depute.cli.terminal import counted, say, say_json, warn
+from depute.cli.terminal import say, say_json, warn
 from depute.core.errors import ChangeError, ConflictError
 from depute.core.revision import Revision
-from depute.core.text import printable
+from depute.core.text import counted, printable
 from depute.runtime import revisions
 
 _CONTROLS = re.compile(rb"[\x00-\x08\x0b\x0e-\x1f\x7f]|\r(?!$)|\xc2[\x80-\x9f]")

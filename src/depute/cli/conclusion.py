@@ -5,9 +5,9 @@ from typing import Any
 
 from depute.cli.handover import on_changes
 from depute.cli.result import total
-from depute.cli.terminal import counted, dollars, one_line
 from depute.core.receipt import Report
 from depute.core.shell import by_cause, is_protected
+from depute.core.text import counted, dollars, one_line
 from depute.tools.bash import HOW_TO_ALLOW_WRITES
 
 _MOST_PROTECTED = 20

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from depute.cli.progress import ProgressView
-from depute.cli.terminal import counted, dollars, one_line, say, say_json, table
+from depute.cli.terminal import say, say_json, table
 from depute.core.events import Event, Notice, Progress
-from depute.core.text import clip_middle, printable
+from depute.core.text import clip_middle, counted, dollars, one_line, printable
 from depute.evals.finding import Subject
 from depute.evals.plan import Trial
 from depute.evals.results import Result

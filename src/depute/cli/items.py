@@ -7,9 +7,8 @@ from pathlib import Path
 import click
 
 from depute.cli.piped import MAX_PIPED_BYTES, read_pipe
-from depute.cli.terminal import counted
 from depute.core.errors import UsageError
-from depute.core.text import read_user_file, well_formed
+from depute.core.text import counted, read_user_file, well_formed
 from depute.workflows.matching import matching
 
 MOST_ITEMS = 100_000

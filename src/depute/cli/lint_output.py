@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from depute.cli.terminal import counted, one_line, say, say_json, warn
+from depute.cli.terminal import say, say_json, warn
 from depute.core.annotations import Level, annotation
+from depute.core.text import counted, one_line
 from depute.lint import Finding, Outcome
 from depute.lint.rules import PAGE
 from depute.lint.sarif import sarif_log

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from depute.cli.terminal import one_line, say, say_json, warn
+from depute.cli.terminal import say, say_json, warn
 from depute.core.rules import parse_rule
-from depute.core.text import well_formed
+from depute.core.text import one_line, well_formed
 from depute.definitions.definition import Definition
 from depute.definitions.roster import Roster
 

@@ -11,9 +11,10 @@ import msgspec
 
 from depute.cli import stored
 from depute.cli.result import answer
-from depute.cli.terminal import counted, dollars, one_line, say, say_fields, say_json, warn
+from depute.cli.terminal import say, say_fields, say_json, warn
 from depute.core.errors import StorageError
 from depute.core.receipt import Bill, Report
+from depute.core.text import counted, dollars, one_line
 from depute.journal.runs import Run
 from depute.journal.summary import Summary
 from depute.runtime.finding import find

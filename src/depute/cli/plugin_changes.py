@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from depute.cli.plugin_lists import take_inventory
-from depute.cli.terminal import counted, one_line, say, warn
+from depute.cli.terminal import say, warn
 from depute.core.errors import DeputeError, UsageError, did_you_mean
+from depute.core.text import counted, one_line
 from depute.plugins import markets
 from depute.plugins.change import changing
 from depute.plugins.installing import Installer

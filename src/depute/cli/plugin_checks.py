@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from depute.cli.terminal import counted, one_line, say, say_json
-from depute.core.text import well_formed
+from depute.cli.terminal import say, say_json
+from depute.core.text import counted, one_line, well_formed
 from depute.definitions.plugin_agents import PluginAgents
 from depute.definitions.roster import Roster
 from depute.plugins.findings import Finding

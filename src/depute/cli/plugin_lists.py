@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Sequence
 from typing import Any
 
-from depute.cli.terminal import counted, one_line, say, say_json, warn
+from depute.cli.terminal import say, say_json, warn
 from depute.core.places import Places
-from depute.core.text import well_formed
+from depute.core.text import counted, one_line, well_formed
 from depute.plugins.catalog import Catalog
 from depute.plugins.findings import FaultError
 from depute.plugins.inventory import Inventory

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Self
 import click
 
 from depute.cli.conclusion import figures
-from depute.cli.terminal import counted, one_line
 from depute.core import events
-from depute.core.text import printable
+from depute.core.text import counted, one_line, printable
 
 if TYPE_CHECKING:
     from rich.status import Status

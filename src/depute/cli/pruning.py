@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator, Sequence
 
 from depute.cli import stored
-from depute.cli.terminal import counted, say, warn
+from depute.cli.terminal import say, warn
 from depute.core.errors import ChangeError, StorageError, UsageError
+from depute.core.text import counted
 from depute.journal.runs import Run
 from depute.runtime.deleting import delete, why_it_must_stay
 from depute.runtime.finding import find

@@ -8,8 +8,8 @@ import click
 
 from depute.cli.answers import answer_to
 from depute.cli.progress import ProgressView
-from depute.cli.terminal import one_line, warn
-from depute.core.text import printable
+from depute.cli.terminal import warn
+from depute.core.text import one_line, printable
 from depute.core.tools import Approval
 from depute.permissions.approvals import details_of, scope_of
 from depute.runtime.options import Options

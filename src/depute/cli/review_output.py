@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from depute.cli.terminal import one_line
+from depute.core.text import one_line
 from depute.workflows.review import Change, Finding, Review, wording
 from depute.workflows.review.markdown import as_markdown
 from depute.workflows.review.sarif import as_sarif

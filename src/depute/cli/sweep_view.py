@@ -10,9 +10,9 @@ import msgspec
 from depute.cli.handover import on_changes
 from depute.cli.jobs import Outcome
 from depute.cli.progress import ProgressView
-from depute.cli.terminal import counted, one_line, say, say_json
+from depute.cli.terminal import say, say_json
 from depute.core.receipt import Report
-from depute.core.text import first_few, printable
+from depute.core.text import counted, first_few, one_line, printable
 from depute.workflows.each import Result
 from depute.workflows.refine import Failure, failure_of, words_of
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import click
 import msgspec
 
-from depute.core.text import CONTROLS, printable
+from depute.core.text import CONTROLS, one_line, printable
 
 
 def say(text: str) -> None:
@@ -23,11 +23,6 @@ def say_json(value: object, *, indent: int = 2) -> None:
     click.echo(CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
-def one_line(text: str, width: int) -> str:
-    line = " ".join(printable(text[: width * 4]).split())
-    return line if len(line) <= width else f"{line[: width - 1]}\u2026"
-
-
 def say_fields(given: Iterable[tuple[str, str | None]]) -> None:
     fields = [(name, value) for name, value in given if value]
     width = max(len(name) for name, _ in fields) + 2
@@ -40,14 +35,6 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     cells = [[one_line(cell, 200) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def dollars(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:.4f}"
 
 
 def silence(*descriptors: int) -> None:

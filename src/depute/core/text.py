@@ -53,6 +53,19 @@ def printable(text: str) -> str:
     return CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def one_line(text: str, width: int) -> str:
+    line = " ".join(printable(text[: width * 4]).split())
+    return line if len(line) <= width else f"{line[: width - 1]}\u2026"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:.4f}"
+
+
 def decode(data: bytes, errors: str = "strict") -> str:
     """Unicode text as editors save it, with its line ends made `\\n`."""
     text = data.decode(json.detect_encoding(data), errors)
