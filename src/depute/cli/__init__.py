@@ -1,6 +1,7 @@
 """The command line. Commands import what they need only when they run."""
 
 import io
+import os
 import re
 import sys
 from typing import Any
@@ -60,6 +61,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        from depute.github.actions import guard_log
+
+        guard_log()
     try:
         command = command_for(sys.argv[1:])
         name = "depute" if command is cli else "depute -p"
