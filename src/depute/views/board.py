@@ -43,6 +43,8 @@ class Activity(Struct, kw_only=True):
     """Those under way, by id."""
     streamed: list[str] = []
     """What has arrived of the reply under way."""
+    has_spoken: bool = False
+    """Its latest reply called nothing. If it is still at work, it waits for its children."""
     bill: Bill = Bill()
     context_tokens: int = 0
     """The size of its conversation at its latest reply."""
@@ -61,6 +63,11 @@ class Activity(Struct, kw_only=True):
     def is_at_work(self) -> bool:
         return self.status in ("queued", "running")
 
+    @property
+    def is_busy(self) -> bool:
+        """At work, and not merely waiting for its children's reports."""
+        return self.is_at_work and not self.has_spoken
+
     def seconds(self, now: float) -> float:
         return sum((each.ended or now) - each.began for each in self.stretches)
 
@@ -74,7 +81,9 @@ class Activity(Struct, kw_only=True):
             self.streamed.append(event.text)
         elif not isinstance(event, events.Progress):
             self._apply_stored(event)
-            self.stored_events, self.last_heard = self.stored_events + 1, event.time
+            self.stored_events += 1
+            if not isinstance(event, events.Charged):  # After a crash, the last charge is written much later.
+                self.last_heard = event.time
 
     def _apply_stored(self, event: events.StoredEvent) -> None:
         match event:
@@ -83,11 +92,11 @@ class Activity(Struct, kw_only=True):
             case events.Received(text) | events.Prompted(text, from_caller=True) if not self.task:
                 self.task = text[:_TASK_CHARS]
             case events.Reserved() | events.Retrying() | events.Compacted():
-                self.status, self.streamed = "running", []
+                self.status, self.streamed, self.has_spoken = "running", [], False
             case events.Charged(usage, cost):
                 self.bill += Bill(usage, cost)
             case events.Replied(reply):
-                self.status, self.streamed = "running", []
+                self.status, self.streamed, self.has_spoken = "running", [], not reply.calls
                 self.context_tokens = reply.usage.total_tokens if reply.usage else self.context_tokens
             case events.ToolStarted(call_id):
                 self.status, self.calls[call_id] = "running", event
@@ -108,7 +117,7 @@ class Activity(Struct, kw_only=True):
         self.stretches.append(Stretch(time))
 
     def end(self, status: Standing, time: float) -> None:
-        self.status, self.calls, self.streamed = status, {}, []
+        self.status, self.calls, self.streamed, self.has_spoken = status, {}, [], False
         for stretch in self.stretches[-1:]:
             stretch.ended = stretch.ended or time
 
