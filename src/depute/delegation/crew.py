@@ -38,6 +38,8 @@ class Crew(Struct, kw_only=True):
     """Keeps enough of the budget to read reports: the least bytes that they can take, and the most."""
     keep: Keep
     allows_background: bool
+    converses: bool
+    """Its user goes on talking to it, so children run in the background unless it says otherwise."""
     awaited: set[str] = set()
 
     async def take_up(self) -> None:
@@ -65,8 +67,9 @@ class Crew(Struct, kw_only=True):
         child = self._child_for(allowance.key, wish, task)
         if not wish.errand.background:
             async with self.waiting():
-                await child.ended()
-            return await self._next_report(child, allowance.batch)
+                has_ended = await child.ends_in_foreground()
+            if has_ended:
+                return await self._next_report(child, allowance.batch)
         await child.stored()
         if child.failure:
             return await self._next_report(child, allowance.batch)

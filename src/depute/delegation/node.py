@@ -39,6 +39,8 @@ class Stretch:
         self.stop: asyncio.Future[StopCause] = loop.create_future()
         self.outcome: asyncio.Future[Report | None] = loop.create_future()
         """None when a child could not run."""
+        self.spares_children = False
+        """The user has interrupted it, and those in the background go on."""
 
 
 class Node(ABC):
@@ -55,6 +57,8 @@ class Node(ABC):
         self.why_halted = ""
         self.stretch: Stretch | None = None
         """The one that will read its latest message."""
+        self.release: asyncio.Future[None] | None = None
+        """Set while a call of its parent's waits for it. Settling this sends it to the background."""
         self.clock: Clock | None = None
         """Set while it works."""
         self.stirred = asyncio.Event()
@@ -167,13 +171,34 @@ class Node(ABC):
 
     def stop(self, cause: StopCause) -> None:
         """Ends it and all beneath it, without waiting."""
+        self._stop_alone(cause, spares_children=False)
+        for child in self.children.values():
+            child.stop("parent_ended")
+
+    def interrupt(self) -> None:
+        """Ends it, and only the children that its calls wait for."""
+        self._stop_alone("stopped", spares_children=True)
+        for child in self.children.values():
+            if child.release:
+                child.stop("stopped")
+
+    def _stop_alone(self, cause: StopCause, *, spares_children: bool) -> None:
         for stretch in filter(None, (self._current, self.stretch) if self._task else ()):
+            stretch.spares_children = spares_children
             if not stretch.stop.done():
                 stretch.stop.set_result(cause)
         if self._session:
             self._session[0].closed = True
-        for child in self.children.values():
+
+    async def end_children(self) -> None:
+        """For an agent that is ending."""
+        children = [child for child in self.children.values() if child.is_running]
+        if self._current and self._current.spares_children:
+            children = [child for child in children if child.stretch and child.stretch.stop.done()]
+        for child in children:
             child.stop("parent_ended")
+        for child in children:
+            await child.ended()
 
     def halt(self, reason: str) -> None:
         """A hook ends the whole tree."""
@@ -183,3 +208,13 @@ class Node(ABC):
     async def ended(self) -> None:
         while self._task:
             await asyncio.wait([self._task])
+
+    async def ends_in_foreground(self) -> bool:
+        """Waits for its end. False if the user sends it to the background first."""
+        self.release = release = asyncio.get_running_loop().create_future()
+        try:
+            while self._task and not release.done():
+                await asyncio.wait([self._task, release], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            self.release = None
+        return not self._task

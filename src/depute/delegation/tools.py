@@ -31,7 +31,7 @@ class Agent(Delegating):
     prompt: str
     subagent_type: str = ""
     description: str = ""
-    run_in_background: bool = False
+    run_in_background: bool | None = None
     name: str = ""
     model: Literal["haiku", "sonnet", "opus", "fable", "inherit"] = "inherit"
     effort: Effort | None = None
@@ -71,11 +71,12 @@ class Agent(Delegating):
         if definition and definition.is_manual and definition.name not in crew.dealings.mentioned:
             raise ToolError(f"Only the user may start {definition.name}.")
         insists = definition and definition.agent and definition.agent.background
+        is_asked = crew.converses if self.run_in_background is None else self.run_in_background
         errand = Errand(
             call_id=allowance.call_id,
             description=self.description,
             label=self.name or None,
-            background=crew.allows_background and bool(self.run_in_background or insists),
+            background=crew.allows_background and bool(is_asked or insists),
             skill=skill,
         )
         return Wish(

@@ -37,7 +37,7 @@ class Usher(Protocol):
     async def let_go(self, draft: Draft) -> Prompted | Ending | None:
         """None when the agent may end with this report."""
 
-    async def may_compact(self) -> bool: ...
+    async def may_compact(self, focus: str | None = None) -> bool: ...
 
     async def reminders(self) -> list[Prompted]:
         """What a conversation that begins afresh must hear again."""
@@ -58,6 +58,8 @@ class Loop(Struct, kw_only=True):
     keep: Keep
     inbox: Inbox
     draft: Draft
+    converses: bool
+    """Its caller is a person, whose new message does not wait for earlier work."""
 
     async def run(self) -> Ending | None:
         """None when the agent completed. What it wrote is in `draft` either way."""
@@ -72,6 +74,16 @@ class Loop(Struct, kw_only=True):
             await self._close(ending)
         self.inbox.closed = True
         return ending
+
+    async def condense(self, focus: str) -> Ending | None:
+        """Instead of `run`: compacts at the user's wish, and does no other work."""
+        self.inbox.closed = True
+        try:
+            if await self.usher.may_compact(focus):
+                await self._compact(focus=focus)
+        except OutOfBudgetError as error:
+            return error.ending
+        return None
 
     async def _work(self) -> Ending | None:
         reply = await self._take_up()
@@ -103,7 +115,7 @@ class Loop(Struct, kw_only=True):
                 self.toolbox.decline(unbegun, "Not run: the agent was interrupted, and has a new message.")
         if (step := self.conversation.step) and step.unanswered:
             await self._run_calls(step)
-        if self.inbox.unread and self.conversation.has_replies:
+        if self.inbox.unread and self.conversation.has_replies and not self.converses:
             await self.background.wait(for_all=True)  # Earlier work is finished before new work begins.
         return step.reply if step and not step.reply.calls and not self.inbox.unread else None
 
@@ -189,7 +201,9 @@ class Loop(Struct, kw_only=True):
         size = min(self.limits.batch_tokens, free * REPORTS_SHARE) * BYTES_PER_TOKEN
         return int(max(0, min(size, self.requester.affordable_bytes(self.conversation) * of_budget)))
 
-    async def _compact(self, renewal: Preamble | None = None) -> None:
+    async def _compact(self, renewal: Preamble | None = None, focus: str | None = None) -> None:
         reminders = await self.usher.reminders()
-        self.recorder.emit(await compaction.compact(self.conversation, self.requester, self.keep, renewal))
+        self.recorder.emit(
+            await compaction.compact(self.conversation, self.requester, self.keep, renewal, focus)
+        )
         self._tell(reminders)

@@ -82,7 +82,9 @@ class Meter:
                 await account.wait_for_more()
                 continue
             account.make_room(self._worst(hoped_for) + quote.earmark)
-            require(self._worst(quote.least) + quote.earmark, account)
+            if await account.gets_more(needed := self._worst(quote.least) + quote.earmark):
+                continue
+            require(needed, account)
             output = self._affordable(account.available)
             if account.try_to_hold(worst := self._worst(output), quote.earmark):
                 break

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from msgspec import Struct
@@ -44,6 +44,10 @@ class Ceiling:
         self.resting: dict[Account, None] = {}
         """Those who wait for their children, in the order that they began to."""
 
+    def raise_by(self, more: Spend) -> None:
+        self.unspent += more
+        self.half += Spend(more.usd / 2, more.tokens / 2)
+
 
 class Purse:
     """The ceiling of a run. Several runs can share one."""
@@ -71,6 +75,8 @@ class Account:
         self.earmark = Spend()
         self.queueing: Callable[[], AbstractContextManager[None]] = nullcontext
         """Is entered for each wait."""
+        self.appeal: Callable[[Spend], Awaitable[bool]] | None = None
+        """Asks the user to raise the run's limits, so that this much can be spent."""
 
     @property
     def unspent(self) -> Spend:
@@ -92,6 +98,20 @@ class Account:
         unspent, agents = self.unspent, self._at_once()
         parts = 2 * agents if agents > 1 else 1
         return Spend(unspent.usd / parts, unspent.tokens / parts)
+
+    def shortfall(self, needed: Spend, ceiling: Ceiling) -> Spend:
+        """What is lacking under one ceiling."""
+        lack = needed - self._available_under(ceiling) if ceiling in self._ceilings else Spend()
+        return Spend(max(0, lack.usd), max(0, lack.tokens))
+
+    async def gets_more(self, needed: Spend) -> bool:
+        """An agent's own limit is its author's, and is not put to the user."""
+        if not self.appeal or needed.fits(self.available) or needed.usd > self.own_usd:
+            return False
+        with self.queueing():
+            is_granted = await self.appeal(needed)
+        self._announce()
+        return is_granted
 
     def _available_under(self, ceiling: Ceiling) -> Spend:
         return ceiling.unspent - (ceiling.earmarked - self.earmark)

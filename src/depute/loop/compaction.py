@@ -38,19 +38,25 @@ def room_for_results(conversation: Conversation, window: int) -> int:
 
 
 async def compact(
-    conversation: Conversation, requester: Requester, keep: Keep, renewal: Preamble | None
+    conversation: Conversation, requester: Requester, keep: Keep, renewal: Preamble | None, focus: str | None
 ) -> Compacted:
-    """`renewal` replaces the prompt and the tools, as nothing else can."""
+    """`renewal` replaces the prompt and the tools, as nothing else can.
+
+    `focus` is set where the user asked for this, to what they want kept.
+    """
     transcript = "\n".join(_transcript(conversation.messages))
     free_bytes = requester.window * BYTES_PER_TOKEN - conversation.preamble_bytes
     if renewal and byte_size(transcript) <= free_bytes // 2:
         opening = f"Your instructions or tools have changed. The conversation so far:\n\n{transcript}"
     else:
         task = clip_middle("\n\n".join(conversation.orders), max(free_bytes * 2 // 5, _LEAST_TASK_BYTES))
-        summary = clip_middle(await _summarise(transcript, requester) or transcript, free_bytes // 4)
-        opening = (
-            f"{task}\n\nYou have been working on this, and ran out of room. Your notes so far:\n\n{summary}"
+        summary = clip_middle(await _summarise(transcript, requester, focus) or transcript, free_bytes // 4)
+        why = (
+            "You have been working on this, and ran out of room"
+            if focus is None
+            else "That was asked earlier"
         )
+        opening = f"{task}\n\n{why}. Your notes so far:\n\n{summary}"
         # The fresh conversation has no reply to go on from, but must hear all else that is unanswered.
         if unanswered := [each for each in conversation.unanswered if each.text != CONTINUE]:
             opening += f"\n\n{await _carry(unanswered, max(free_bytes // 3, _LEAST_CARRIED_BYTES), keep)}"
@@ -75,11 +81,12 @@ async def _carry(unanswered: Sequence[Text], room: int, keep: Keep) -> str:
     return "\n\n".join(filter(None, [*kept, pointer, said]))
 
 
-async def _summarise(transcript: str, requester: Requester) -> str:
-    limit = int(requester.window * 0.85) * BYTES_PER_TOKEN - len(_SUMMARISER)
+async def _summarise(transcript: str, requester: Requester, focus: str | None) -> str:
+    cue = "Now write the notes." + (f" The user adds: {focus}" if focus else "")
+    limit = int(requester.window * 0.85) * BYTES_PER_TOKEN - len(_SUMMARISER) - byte_size(focus or "")
     for attempt in range(_ATTEMPTS):
         request = Conversation(Preamble(_SUMMARISER, ()))
-        request.apply(Prompted(f"{clip_middle(transcript, limit >> attempt)}\n\nNow write the notes."))
+        request.apply(Prompted(f"{clip_middle(transcript, limit >> attempt)}\n\n{cue}"))
         try:
             return (await requester.send(request, last=True, plain=True)).text
         except ContextOverflowError:

@@ -87,17 +87,9 @@ class Runtime(Handle):
         `agent` takes the main agent's place, as `--agent` does.
         """
         tree = self._open()
-        setup = tree.services.setup
-        member = tree.principal()
-        order = member.order if member else Order(agent=MAIN, role="main")
-        if (chosen := setup.claude.agent if agent is None and not member else agent) is not None:
-            order = Order(agent=setup.roster.find(chosen) if isinstance(chosen, str) else chosen, role="main")
-            order = (
-                replace(member.order, agent=order.agent, scope=None, role="main", model=None, effort=None)
-                if member
-                else order
-            )
-            text = text if member else "\n\n".join(filter(None, [order.initial_prompt, text]))
+        member, order = tree.principal(), self._main_order(agent)
+        if not member and order.initial_prompt:
+            text = "\n\n".join(filter(None, [order.initial_prompt, text]))
         text = checked(text, "prompt")
         member = member or tree.add(order)
         message = member.message(text)
@@ -106,6 +98,16 @@ class Runtime(Handle):
             member.order = self._as_given(replace(order, output=schema))
         member.post(message)
         return Task(member)
+
+    def _main_order(self, agent: Agent | str | None) -> Order:
+        tree = self._open()
+        setup, member = tree.services.setup, tree.principal()
+        if (chosen := setup.claude.agent if agent is None and not member else agent) is None:
+            return member.order if member else Order(agent=MAIN, role="main")
+        found = setup.roster.find(chosen) if isinstance(chosen, str) else chosen
+        if member:
+            return replace(member.order, agent=found, scope=None, role="main", model=None, effort=None)
+        return Order(agent=found, role="main")
 
     def send(self, agent_id: str, text: str, *, key: str | None = None) -> Task:
         """Steers any agent of the run, or continues one that has ended, with its history."""

@@ -137,7 +137,7 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
         *caveats.of_undo(no_undo, places),
         *caveats_found,
     )
-    _log.debug("%s: mode %s, tools %s, model %s", agent.name, access.mode, access.built_in, model)
+    _log.debug("agent: %s has the mode %s, and tools %s", agent.name, access.mode, access.built_in)
     prompt, schema = _own_prompt(agent, order.role, setup.options), shape.schema if shape else None
     system = system_prompt(
         replace(agent, prompt=prompt),
@@ -148,6 +148,7 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
         agents=offer.text if offer else None,
         git_status=git_status,
         schema=schema,
+        converses=order.converses(setup.options),
     )
     tools = (*(spec_of(_KINDS[name]) for name in access.built_in), *(tool.spec for tool in access.functions))
     # By server, so that one which is down for a moment does not make the conversation start afresh.

@@ -19,7 +19,7 @@ from depute.delegation.clock import Clock
 from depute.delegation.crew import Crew
 from depute.delegation.directory import Directory
 from depute.delegation.node import Node, StopCause
-from depute.delegation.seat import Seat
+from depute.delegation.seat import Seat, Seating
 from depute.loop.agent import Loop
 from depute.loop.asides import Asides
 from depute.loop.budget import Account
@@ -54,6 +54,8 @@ class Execution(Struct, kw_only=True):
     open_account: Callable[[Model], Account]
     fall_back: Callable[[ModelError], Choice | None]
     """The model to go on with when one fails, if there is another."""
+    focus: str | None
+    """Set where the user asks only for a compaction, to what they want kept."""
     equipment: Equipment | None = None
     premises: "Premises | None" = None
     reviewer: Reviewer | None = None
@@ -88,10 +90,15 @@ class Execution(Struct, kw_only=True):
             ending = Ending("denied", "The agent was refused each call that could have made its change.")
         return await self._finish(ending)
 
+    @property
+    def _converses(self) -> bool:
+        return self.blueprint.order.converses(self.services.setup.options)
+
     async def _work(self) -> Ending | None:
         seconds, parent = self.blueprint.limits.timeout, self.node.parent
         clock = self.node.clock = Clock(seconds, (parent.clock or Clock(None, None)) if parent else None)
-        seat = Seat(self.services.seating, clock, depth=len(list(self.node.lineage())))
+        seating = Seating(1) if self._converses else self.services.seating  # A person does not queue.
+        seat = Seat(seating, clock, depth=len(list(self.node.lineage())))
         try:
             await self.recorder.flush()
             async with clock.enforced():
@@ -160,6 +167,7 @@ class Execution(Struct, kw_only=True):
             expect=partial(requester.expect, state.conversation),
             keep=self.clerk.keep_report,
             allows_background=not self.services.setup.switch("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"),
+            converses=self._converses,
         )
         self.reviewer = Reviewer(
             shape=blueprint.shape,
@@ -183,8 +191,11 @@ class Execution(Struct, kw_only=True):
             keep=self.clerk.keep_report,
             inbox=state.inbox,
             draft=state.draft,
+            converses=self._converses,
         )
         try:
+            if self.focus is not None:
+                return await loop.condense(self.focus) or _ending_of(self.node.summary.reports)
             await crew.take_up()
             return await loop.run()
         finally:
@@ -236,11 +247,7 @@ class Execution(Struct, kw_only=True):
 
     async def _finish(self, ending: Ending | None) -> Report:
         self.state.inbox.closed = True
-        children = [child for child in self.node.children.values() if child.is_running]
-        for child in children:
-            child.stop("parent_ended")
-        for child in children:
-            await child.ended()
+        await self.node.end_children()
         if self.equipment:
             await self.equipment.aclose()
         try:
@@ -256,6 +263,11 @@ class Execution(Struct, kw_only=True):
         if self.premises:
             await self.premises.tidy()
         return replace(report, output=accepted.output) if accepted else report
+
+
+def _ending_of(reports: list[Report]) -> Ending | None:
+    """A compaction finishes no work, so the agent stands as it stood."""
+    return next((Ending(last.cause, last.error or "") for last in reports[-1:] if last.cause), None)
 
 
 def _ending_for(error: Exception) -> Ending:

@@ -1,11 +1,14 @@
 """The ceilings of a run, each starting from what the journals say was spent beneath it."""
 
+import asyncio
 from collections.abc import Iterable, Sequence, Sized
+from functools import partial
 
 from depute.core.model import Model
 from depute.delegation.node import Node
 from depute.journal.summary import Summary
 from depute.loop.budget import Account, Ceiling, Purse, Spend
+from depute.runtime.options import Attendant
 from depute.runtime.setup import Setup
 
 
@@ -20,6 +23,9 @@ class Ledger:
         limits = setup.settings.limits
         own = Purse(limits.max_budget_usd, limits.max_tokens, self._spent(summaries))
         self._purse = setup.stage.purse if setup.stage else own
+        self._appealing = asyncio.Lock()
+        self.may_appeal = True
+        """False from the user's no until their next prompt, so that agents can close in peace."""
 
     def open_account(self, node: Node, model: Model) -> Account:
         lineage = list(node.lineage())
@@ -27,7 +33,30 @@ class Ledger:
         if model.info.price is None:
             ceilings.append(self._unpriced)
         ceilings.append(self._purse.ceiling)
-        return Account([each.id for each in lineage], ceilings, self._purse.changed, self._at_once)
+        account = Account([each.id for each in lineage], ceilings, self._purse.changed, self._at_once)
+        if attendant := self._setup.options.get("attendant"):
+            account.appeal = partial(self._appeal, attendant, account)
+        return account
+
+    async def _appeal(self, attendant: Attendant, account: Account, needed: Spend) -> bool:
+        """One question serves all who wait. It offers each limit that is reached over again."""
+        limits = self._setup.settings.limits
+        offers = {
+            self._purse.ceiling: Spend(limits.max_budget_usd or 0, limits.max_tokens or 0),
+            self._unpriced: Spend(0, self._setup.unpriced_tokens),
+        }
+        async with self._appealing:
+            for ceiling, offer in offers.items():
+                if (lack := account.shortfall(needed, ceiling)) == Spend():
+                    continue
+                more = Spend(
+                    lack.usd and max(offer.usd, lack.usd), lack.tokens and max(offer.tokens, lack.tokens)
+                )
+                if not (self.may_appeal and await attendant.may_spend(more)):
+                    self.may_appeal = False
+                    return False
+                ceiling.raise_by(more)
+        return True
 
     def _own_ceiling(self, node: Node) -> Ceiling | None:
         if node.id not in self._own and (usd := node.summary.field("max_budget_usd")):

@@ -66,6 +66,7 @@ class Member(Node):
         self.followers: list[Callable[[Event], None]] = []
         self.ancestor: Sequence[StoredEvent] = ()
         """For a top agent that begins with the history of another."""
+        self._focus: str | None = None
         self._shared = shared
         self._services = shared.services
         self._access: AgentAccess | None = None
@@ -173,6 +174,7 @@ class Member(Node):
                 recorder=recorder,
                 services=self._services,
                 claim=claim,
+                focus=self._focus,
                 clerk=Clerk(
                     self, state, self._services, blueprint.report_tokens, blueprint.policy.terms.places
                 ),
@@ -249,6 +251,16 @@ class Member(Node):
             blueprint.check_mentions(message.mentioned)
         self.order, self._access = blueprint.order, blueprint.access
         return blueprint
+
+    async def compact(self, focus: str) -> None:
+        """For a top agent that has ended. It will go on from a summary."""
+        self._focus = focus
+        self.launch()
+        assert self.stretch
+        try:
+            await asyncio.shield(self.stretch.outcome)
+        finally:
+            self._focus = None
 
     def message(self, text: str) -> Received:
         """From the user. To the main agent it can mention agents, and a wrong name raises `UsageError`."""

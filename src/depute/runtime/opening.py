@@ -19,7 +19,7 @@ from depute.runtime.places import find_places
 from depute.runtime.setup import Setup, as_flag, load_setup
 
 # Each agent's journal has its model. The rest are about one process.
-_NOT_STORED = ("model", "session_id", "resume", "fork_session", "approve", "on_event", "stage")
+_NOT_STORED = ("model", "session_id", "resume", "fork_session", "approve", "on_event", "attendant", "stage")
 
 
 class Opening(Struct, frozen=True, kw_only=True):
@@ -39,13 +39,13 @@ def open_run(options: Options) -> Opening:
 
         setup = staged(stage, options)
         run = Runs(stage.state).new(options.get("session_id"))
-        return Opening(setup=setup, run=run, manifest=_manifest(setup))
+        return Opening(setup=setup, run=run, manifest=manifest_of(setup))
     runs, wanted = Runs(find_places(options.get("cwd")).state), options.get("resume")
     if wanted is None:
         if options.get("fork_session"):
             raise UsageError("--fork-session needs --continue or --resume.")
         setup = load_setup(options)
-        return Opening(setup=setup, run=runs.new(options.get("session_id")), manifest=_manifest(setup))
+        return Opening(setup=setup, run=runs.new(options.get("session_id")), manifest=manifest_of(setup))
     run, _ = runs.find(wanted)
     if options.get("fork_session"):
         return _fork(run, runs, options)
@@ -66,7 +66,7 @@ def open_run(options: Options) -> Opening:
         setup=setup,
         run=run,
         manifest=replace(
-            _manifest(setup),
+            manifest_of(setup),
             has_main_agent=stored.has_main_agent,
             steps=stored.steps if goes_on else None,
             model=stored.model,
@@ -95,7 +95,7 @@ def _fork(source: Run, runs: Runs, options: Options) -> Opening:
     setup = _set_up_again(_stored_manifest(source), options, goes_on=False)
     ancestor = list(read_journal(source.journal(principal(source.summaries(), source.id).id)))
     run = runs.new(options.get("session_id"))
-    return Opening(setup=setup, run=run, manifest=_manifest(setup), ancestor=ancestor)
+    return Opening(setup=setup, run=run, manifest=manifest_of(setup), ancestor=ancestor)
 
 
 def principal(summaries: list[Summary], run_id: str) -> Summary:
@@ -144,7 +144,7 @@ def _from(here: Path, value: Any) -> Any:
     )
 
 
-def _manifest(setup: Setup) -> Manifest:
+def manifest_of(setup: Setup) -> Manifest:
     given: dict[str, Any] = {
         name: value for name, value in setup.options.items() if name not in _NOT_STORED and value is not None
     }

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict
 
 from depute.core.agent import Agent, Mode
 from depute.core.events import Event
@@ -10,13 +10,21 @@ from depute.core.model import Effort, Model
 from depute.core.tools import Approval
 
 if TYPE_CHECKING:
+    from depute.loop.budget import Spend
     from depute.runtime.stage import Stage
 
 Approver = Callable[[Approval], bool | str | Awaitable[bool | str]]
 
 
+class Attendant(Protocol):
+    """A person who follows the run as it goes, and keeps their own queue of questions."""
+
+    async def may_spend(self, more: "Spend", /) -> bool:
+        """The run has reached its limit. Whether it may have this much on top."""
+
+
 class Options(TypedDict, total=False):
-    """Each is the flag of the same name, but for `default_mode` and the last six. None is the default."""
+    """Each is the flag of the same name, but for `default_mode` and the last eight. None is the default."""
 
     model: str | Model | None
     fallback_model: str | None
@@ -61,5 +69,7 @@ class Options(TypedDict, total=False):
     approve: Approver | None
     """Answers True to allow a call. Text refuses it, and goes to the agent as the reason."""
     on_event: Callable[[Event], None] | None
+    attendant: Attendant | None
+    """Makes the main agent one that converses, as in the interactive interface."""
     stage: "Stage | None"
     """Sets the run in a throwaway folder, as `depute eval` does."""

@@ -27,6 +27,7 @@ def system_prompt(
     agents: str | None,
     git_status: str | None,
     schema: dict[str, Any] | None,
+    converses: bool,
 ) -> str:
     """What differs between runs comes last, so that a cache can keep the rest."""
     sections = [agent.prompt, *knowledge]
@@ -36,13 +37,13 @@ def system_prompt(
         compact = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
         sections.append(f"# Report\nYour last message must be JSON alone, fitting this schema:\n{compact}")
     sections.append(memory or "")
-    sections.append(ENVIRONMENT_HEADING + " ".join(_environment(agent, access, terms)))
+    sections.append(ENVIRONMENT_HEADING + " ".join(_environment(agent, access, terms, converses=converses)))
     if git_status:
         sections.append(GIT_HEADING + git_status)
     return well_formed("\n\n".join(filter(None, sections)))
 
 
-def _environment(agent: Agent, access: AgentAccess, terms: Terms) -> Iterator[str]:
+def _environment(agent: Agent, access: AgentAccess, terms: Terms, *, converses: bool) -> Iterator[str]:
     places = terms.places
     cwd = places.users.cwd if places.is_mounted else places.cwd
     yield f"Working folder: {cwd} ({sys.platform}, {datetime.date.today()})."
@@ -54,7 +55,11 @@ def _environment(agent: Agent, access: AgentAccess, terms: Terms) -> Iterator[st
         yield f"Others work here too, so you can change only {owned}, and cannot commit."
     if places.extra_dirs:
         yield f"You may also use {', '.join(map(str, places.extra_dirs))}."
-    yield "Nobody can answer questions, and only your last message is handed back."
+    if converses:
+        yield "The user sees all that you write, and can answer."
+        yield "Agents run in the background unless `run_in_background` is false. To wait, end your turn."
+    else:
+        yield "Nobody can answer questions, and only your last message is handed back."
     for only in access.only:
         yield f"You are limited to {', '.join(str(placed.rule) for placed in only)}."
     if "Bash" in access.built_in:

@@ -6,7 +6,7 @@ import os
 import resource
 import threading
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,9 +23,11 @@ from depute.journal.runs import Run, Runs
 from depute.loop.secrets import Secrets
 from depute.permissions.gate import Answer
 from depute.providers.registry import Choice, Providers
+from depute.runtime import redaction
 from depute.runtime.prompt_tool import ask_tool
 from depute.runtime.setup import Setup
 from depute.runtime.tenancy import Tenancy
+from depute.tracing.reader import Tracing
 from depute.workspace import git, sandbox
 from depute.workspace.changes.availability import why_no_snapshots
 from depute.workspace.web import Web
@@ -50,6 +52,33 @@ class Services:
         concurrency = setup.settings.limits.concurrency
         self.setup = setup
         self.run = run or Runs(setup.places.state).new()
+        self._connect()
+        self.greeted: set[str] = set()
+        """The top agents that have heard from SessionStart hooks in this process."""
+        self.seating = Seating(concurrency)
+        self.observers = asyncio.Semaphore(_OBSERVING_COMMANDS)
+        self.searches = asyncio.Semaphore(_SEARCHES)
+        self.checks = asyncio.Semaphore(_CHECKS)
+        self.jobs: set[asyncio.Task[None]] = set()
+        self.git_status = Batched(lambda: git.status_summary(setup.places.root, setup.environ))
+        # A trial keeps to the agents that it began with, whatever their author edits meanwhile.
+        scan = (lambda: setup.roster) if setup.stage else lambda: self.setup.library.scan()
+        self.roster = Batched(lambda: asyncio.to_thread(scan))
+        self.claims = Claims()
+        self.copies = defaultdict[str, Tenancy](Tenancy)
+        """Of the project, by id."""
+        self.worktrees: set[str] = set()
+        """Those that the program has opened."""
+        self._keeper: Keeper | None = None
+        self._making_keeper = threading.Lock()
+        self._asking = asyncio.Lock()
+        self._logged: set[str] = set()
+        redaction.remember(setup.environ, self.key_variables)
+        self._tracing = Tracing(redaction.redact, self.notify)
+        _allow_open_files(concurrency * _FILES_AN_AGENT + _FILES_A_RUN)
+
+    def _connect(self) -> None:
+        setup = self.setup
         self.providers = Providers(
             setup.settings,
             setup.environ,
@@ -60,29 +89,19 @@ class Services:
         self.web = Web(setup.environ, setup.settings.search)
         self.hooks = HookRunner(setup.project.root, setup.make_launch_folder, setup.environ)
         self._servers: Servers | None = None
-        self.greeted: set[str] = set()
-        """The top agents that have heard from SessionStart hooks in this process."""
-        self.seating = Seating(concurrency)
-        self.observers = asyncio.Semaphore(_OBSERVING_COMMANDS)
-        self.searches = asyncio.Semaphore(_SEARCHES)
-        self.checks = asyncio.Semaphore(_CHECKS)
-        self.jobs: set[asyncio.Task[None]] = set()
-        self.git_status = Batched(lambda: git.status_summary(setup.places.root, setup.environ))
-        # A trial keeps to the agents that it began with, whatever their author edits meanwhile.
-        scan = (lambda: setup.roster) if setup.stage else setup.library.scan
-        self.roster = Batched(lambda: asyncio.to_thread(scan))
-        self.claims = Claims()
-        self.copies = defaultdict[str, Tenancy](Tenancy)
-        """Of the project, by id."""
-        self.worktrees: set[str] = set()
-        """Those that the program has opened."""
-        self._keeper: Keeper | None = None
-        self._making_keeper = threading.Lock()
         self._obstacles: dict[Path, str] | None = None
         self._sandbox: asyncio.Task[sandbox.Sandbox] | None = None
-        self._asking = asyncio.Lock()
-        self._logged: set[str] = set()
-        _allow_open_files(concurrency * _FILES_AN_AGENT + _FILES_A_RUN)
+
+    async def _disconnect(self) -> None:
+        parts = (self.hooks, self._servers, self.web, self.providers)
+        await asyncio.gather(*(each.aclose() for each in parts if each))
+
+    async def adopt(self, setup: Setup) -> None:
+        """While no agent works. A loaded model and the MCP servers stay up, unless their settings differ."""
+        old, self.setup = self.setup, setup
+        if old.footing != setup.footing:
+            await self._disconnect()
+            self._connect()
 
     @property
     def key_variables(self) -> frozenset[str]:
@@ -109,8 +128,8 @@ class Services:
     async def aclose(self) -> None:
         await self.git_status.drain()
         await self.roster.drain()
-        parts = (self.hooks, self._servers, self.web, self.providers)
-        await asyncio.gather(*(each.aclose() for each in parts if each))
+        await self._disconnect()
+        await self._tracing.aclose()
 
     def main_model(self) -> Choice | Model:
         chosen = self.setup.options.get("model")
@@ -176,7 +195,7 @@ class Services:
     async def ask(self, approval: Approval) -> Answer:
         """Questions from every depth wait in one queue."""
         approve, tool = self.setup.options.get("approve"), self.setup.options.get("permission_prompt_tool")
-        async with self._asking:
+        async with nullcontext() if self.setup.options.get("attendant") else self._asking:
             if tool:
                 await asyncio.to_thread(self.setup.make_launch_folder)
                 return await ask_tool(self.servers, tool, approval)
@@ -203,6 +222,7 @@ class Services:
             if text not in self._logged and (isinstance(event, Notice) or event.total):
                 self._logged.add(text)
                 _log.warning("%s", printable(text))
+        self._tracing.show(event)
 
 
 def _allow_open_files(needed: int) -> None:

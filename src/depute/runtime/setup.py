@@ -94,6 +94,12 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
         return self.stage.setup.places if self.stage else self.source or self.places
 
     @property
+    def footing(self) -> object:
+        """All that connections to models, servers and hooks are made from."""
+        models, servers = self.claude.available_models, self.servers.configs
+        return self.trusted, self.environ, self.places, self.settings, models, servers
+
+    @property
     def unpriced_tokens(self) -> int:
         return self.options.get("max_tokens") or self.settings.limits.unpriced_tokens
 

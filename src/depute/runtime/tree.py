@@ -18,9 +18,10 @@ from depute.journal.summary import Summary
 from depute.providers.registry import Choice
 from depute.runtime.ledger import Ledger
 from depute.runtime.member import Member, Shared
-from depute.runtime.opening import Opening, principal
+from depute.runtime.opening import Opening, manifest_of, principal
 from depute.runtime.order import Order
 from depute.runtime.services import Services
+from depute.runtime.setup import Setup
 
 
 def new_agent_id() -> str:
@@ -76,6 +77,22 @@ class Tree:
             # A bare Claude id could mean another provider by the time that the run is resumed.
             name = f"{model.provider}:{model.model}" if isinstance(model, Choice) else None
             self._manifest, self._takes_steps = replace(self._manifest, steps="open", model=name), True
+
+    @property
+    def is_at_work(self) -> bool:
+        return any(not task.done() for task in self._shared.running)
+
+    @property
+    def ledger(self) -> Ledger:
+        return self._shared.ledger
+
+    async def adopt(self, setup: Setup) -> None:
+        """While no agent works. The budget stays as it was."""
+        await self.services.adopt(setup)
+        if (options := manifest_of(setup).options) != self._manifest.options:
+            self._manifest = replace(self._manifest, options=options)
+            if any(top.summary.task for top in self.tops.values()):
+                await asyncio.to_thread(self.prepare_folder)
 
     def members(self) -> Iterator[Member]:
         return (member for top in self.tops.values() for member in top.subtree())

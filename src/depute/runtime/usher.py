@@ -21,6 +21,10 @@ from depute.runtime.slash import SlashCommands
 
 MAX_OBJECTIONS = 8
 
+_INTERRUPTED = (
+    "The user interrupted your earlier work. Take it up again only if their latest message calls for that."
+)
+
 
 def task_room(free_bytes: int) -> int:
     """The most of a window that a task may take, and still leave room to work."""
@@ -45,6 +49,15 @@ class Usher(Struct, kw_only=True):
     def _serves_the_user(self) -> bool:
         return self.blueprint.order.role in ("top", "main")
 
+    @property
+    def _was_interrupted(self) -> bool:
+        was_stopped = any(last.cause == "stopped" for last in self.summary.reports[-1:])
+        return (
+            was_stopped
+            and not self.has_started
+            and self.blueprint.order.converses(self.services.setup.options)
+        )
+
     async def admit(self, message: Received) -> list[Prompted] | Ending:
         context = [] if self.has_started else await self._greetings()
         text, effects = message.text, Effects(mentioned=message.mentioned)
@@ -58,6 +71,7 @@ class Usher(Struct, kw_only=True):
             if output.is_error:
                 return self._turn_away("denied", output.text)
             text, effects = f"{text}\n\n{output.text}", output.effects
+        context += [_INTERRUPTED] * self._was_interrupted
         self.has_started = True
         if self._serves_the_user:
             self.services.greeted.add(self.summary.id)
@@ -81,8 +95,11 @@ class Usher(Struct, kw_only=True):
             f"You cannot end yet: {said}\nSee to that, then send your whole report again.", about="hook"
         )
 
-    async def may_compact(self) -> bool:
-        verdict = await self.hooks.fire("PreCompact", "auto", trigger="auto", custom_instructions="")
+    async def may_compact(self, focus: str | None = None) -> bool:
+        trigger = "auto" if focus is None else "manual"
+        verdict = await self.hooks.fire(
+            "PreCompact", trigger, trigger=trigger, custom_instructions=focus or ""
+        )
         if verdict.objection:
             self.hooks.notify(f"The conversation was not compacted: {verdict.objection}")
         return not verdict.objection
