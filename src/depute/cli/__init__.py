@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from depute.cli import debugging
 from depute.cli.action import action
 from depute.cli.agents import agents
 from depute.cli.build import build
@@ -16,7 +17,7 @@ from depute.cli.evaluate import evaluate
 from depute.cli.explore import explore
 from depute.cli.lint import lint
 from depute.cli.plugin import plugin
-from depute.cli.prompt import prompt
+from depute.cli.prompt import has_terminal, prompt, talk
 from depute.cli.resume import resume
 from depute.cli.review import review
 from depute.cli.run import run
@@ -38,23 +39,26 @@ def cli() -> None:
     """Run Markdown subagents on any model.
 
     \b
-    Try: depute run Explore "Where are the settings read?"
+    Try: depute
+         depute run Explore "Where are the settings read?"
          depute -p "Have the changes reviewed, and fix what is found"
 
-    -p gives a prompt to a main agent, which delegates. `depute -p --help` lists its flags.
+    Alone, or with a PROMPT, depute opens a conversation with a main agent, which delegates. -p prints its
+    answer instead. `depute -c --help` and `depute -p --help` list their flags.
     """
 
 
 def command_for(arguments: list[str]) -> click.Command:
     """Flags and the prompt may stand on either side of -p, so it cannot be a subcommand."""
-    if not arguments or arguments[0] in cli.commands:
+    if not arguments:
+        return talk if has_terminal() else cli
+    if arguments[0] in cli.commands:
         return cli
     if any(map(_PRINT.fullmatch, arguments)):
         return prompt
     flags = {name for option in prompt.params for name in option.opts if name.startswith("-")}
-    if arguments[0].partition("=")[0] in flags or " " in arguments[0]:
-        raise click.UsageError("depute has no interactive interface yet. Add -p, or name a command first.")
-    return cli
+    # A single word is more likely a misspelt command than a prompt to pay for.
+    return talk if arguments[0].partition("=")[0] in {*flags, "--"} or len(arguments[0].split()) > 1 else cli
 
 
 def main() -> None:
@@ -66,8 +70,9 @@ def main() -> None:
 
         guard_log()
     try:
+        debugging.follow_environment()
         command = command_for(sys.argv[1:])
-        name = "depute" if command is cli else "depute -p"
+        name = "depute -p" if command is prompt else "depute"
         sys.exit(command.main(prog_name=name, standalone_mode=False, **_SETTINGS))
     except click.ClickException as error:
         error.show()
@@ -75,11 +80,10 @@ def main() -> None:
     except click.Abort:
         sys.exit(130)
     except Exception as error:
-        if "--debug" in sys.argv:
-            raise
+        debugging.log_failure(error)
         from depute.cli.terminal import silence, warn
 
-        warn(_describe(error))
+        warn(debugging.redacted(_describe(error)))
         # Keeps the interpreter from complaining again, at exit, of output that cannot be written.
         silence(sys.stdout.fileno())
         sys.exit(2 if isinstance(error, UsageError) else 1)

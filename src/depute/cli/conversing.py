@@ -10,6 +10,7 @@ from depute.cli.piped import with_piped_input
 from depute.cli.process import Manner
 from depute.cli.running import Begin, drive, load_schema
 from depute.cli.stream_input import user_messages
+from depute.core.agent import Mode
 from depute.core.errors import UsageError
 from depute.core.text import read_user_file
 from depute.runtime.api import Runtime
@@ -45,7 +46,7 @@ def converse(flags: dict[str, Any]) -> int:
     return drive(turns() if is_streamed else partial(say, with_piped_input(text)), given, manner)
 
 
-def prompt_options(flags: dict[str, Any]) -> Options:
+def prompt_options(flags: dict[str, Any], default_mode: Mode = "default") -> Options:
     for name in _PROMPT_FLAGS:
         if (path := flags.pop(f"{name}_file")) is not None:
             if flags[name] is not None:
@@ -62,7 +63,7 @@ def prompt_options(flags: dict[str, Any]) -> Options:
         flags["resume"] = stored.latest_conversation()
     if (sources := flags["setting_sources"]) is not None:
         flags["setting_sources"] = sources.replace(",", " ").split()
-    return options.runtime_options(flags | {"default_mode": "default"})
+    return options.runtime_options(flags | {"default_mode": default_mode})
 
 
 def _check(manner: Manner, given: Options, *, is_streamed: bool, has_prompt: bool) -> None:

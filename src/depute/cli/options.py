@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
+from depute.cli import debugging
+
 if TYPE_CHECKING:
     from depute.runtime.options import Options
 
@@ -16,7 +18,7 @@ _COUNT = click.IntRange(min=1)
 _AMOUNT = click.FloatRange(min=0, min_open=True)
 
 
-def _together(*decorators: Callable[[_F], _F]) -> Callable[[_F], _F]:
+def together(*decorators: Callable[[_F], _F]) -> Callable[[_F], _F]:
     def apply(command: _F) -> _F:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -27,10 +29,15 @@ def _together(*decorators: Callable[[_F], _F]) -> Callable[[_F], _F]:
 
 def _turn_on_debugging(_context: click.Context, _option: click.Parameter, on: bool) -> None:
     if on:
-        import logging
+        debugging.turn_on()
 
-        logging.basicConfig(format="debug: %(message)s")
-        logging.getLogger("depute").setLevel(logging.DEBUG)
+
+def _debug_to_file(_context: click.Context, _option: click.Parameter, name: str | None) -> None:
+    if name is not None:
+        from pathlib import Path
+
+        debugging.turn_on()
+        debugging.send_to(Path(name))
 
 
 def once(_context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
@@ -46,15 +53,24 @@ def single(name: str, metavar: str, about: str) -> Callable[[_F], _F]:
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-debug = click.option(
-    "--debug",
-    is_flag=True,
-    expose_value=False,
-    callback=_turn_on_debugging,
-    help="Show decisions and tracebacks.",
+debug = together(
+    click.option(
+        "--debug",
+        is_flag=True,
+        expose_value=False,
+        callback=_turn_on_debugging,
+        help="Show decisions and tracebacks.",
+    ),
+    click.option(
+        "--debug-file",
+        metavar="FILE",
+        expose_value=False,
+        callback=_debug_to_file,
+        help="The same, in a file.",
+    ),
 )
 
-discovery = _together(
+discovery = together(
     click.option(
         "--agents",
         metavar="JSON|FILE",
@@ -68,7 +84,7 @@ discovery = _together(
     debug,
 )
 
-set_up_but_model = _together(
+set_up_but_model = together(
     click.option("--fallback-model", metavar="MODEL", help="The model to go on with if one fails."),
     click.option(
         "--effort", type=click.Choice(_EFFORTS, case_sensitive=False), help="How hard the model thinks."
@@ -111,14 +127,14 @@ set_up_but_model = _together(
     discovery,
 )
 
-set_up = _together(
+set_up = together(
     click.option("--model", metavar="MODEL", help="An alias, a Claude id, local, or provider:model."),
     set_up_but_model,
 )
 
 
 def output_as(*formats: str) -> Callable[[_F], _F]:
-    return _together(
+    return together(
         click.option("--output-format", type=click.Choice(formats), default="text", help="What to print."),
         click.option("--bg", is_flag=True, help="Print the run's id, and go on in the background."),
     )
@@ -140,7 +156,7 @@ json_schema = click.option("--json-schema", metavar="JSON|FILE", help="A schema 
 
 
 def text_or_file(name: str, about: str) -> Callable[[_F], _F]:
-    return _together(
+    return together(
         click.option(f"--{name}", metavar="TEXT", help=about),
         click.option(f"--{name}-file", metavar="FILE", help="The same, from a file."),
     )

@@ -1,6 +1,7 @@
-"""`depute -p`, with Claude Code's headless flags."""
+"""The main agent: `depute [PROMPT]`, and `depute -p` with Claude Code's headless flags."""
 
 import os
+import sys
 from itertools import chain
 from typing import Any
 
@@ -45,24 +46,63 @@ def _belongs_to(flag: str, word: str) -> bool:
         return False
 
 
-@click.command(cls=_Command)
-@click.argument("text", metavar="[PROMPT]", required=False)
-@click.option("-p", "--print", is_flag=True, expose_value=False, help="Print the answer and exit.")
-@click.option("--agent", metavar="NAME", help="Run the main thread as this agent.")
-@click.option(
-    "-c", "--continue", "goes_on", is_flag=True, help="Go on with this project's last conversation."
+_main_agent = options.together(
+    click.argument("text", metavar="[PROMPT]", required=False),
+    click.option("--agent", metavar="NAME", help="Run the main thread as this agent."),
+    click.option(
+        "-c", "--continue", "goes_on", is_flag=True, help="Go on with this project's last conversation."
+    ),
+    click.option("--fork-session", is_flag=True, help="Go on in a copy of it."),
+    options.here,
+    options.session_id,
+    options.text_or_file("system-prompt", "Replaces the main agent's prompt."),
+    options.text_or_file("append-system-prompt", "Is added to the main agent's prompt."),
+    options.text_or_file("append-subagent-system-prompt", "Is added to each subagent's prompt."),
+    click.option("--setting-sources", metavar="LIST", help="Which of user, project and local to read."),
+    click.option("--bare", is_flag=True, help="Find no agents, CLAUDE.md, skills, hooks or servers."),
+    click.option(
+        "--dangerously-skip-permissions", "bypass", is_flag=True, help="The mode bypassPermissions."
+    ),
 )
+
+
+@click.command(cls=_Command)
+@click.option(
+    "-r",
+    "--resume",
+    metavar="[ID]",
+    is_flag=False,
+    flag_value="",
+    help="Go on with this conversation, or pick one.",
+)
+@_main_agent
+@options.set_up
+def talk(**flags: Any) -> int:
+    """Talk to the main agent, and see and steer the agents that it starts.
+
+    Inside, /help lists the commands and keys.
+    """
+    if not has_terminal():
+        raise click.UsageError("The interactive interface needs a terminal. In a script or a pipe, add -p.")
+    with loading(will_fork=False):
+        from depute.cli.interactive import interact
+
+    return interact(flags)
+
+
+def has_terminal() -> bool:
+    """The interface reads standard input, and draws on standard error."""
+    return (
+        all(each and each.isatty() for each in (sys.stdin, sys.stdout, sys.stderr))
+        and os.environ.get("TERM") != "dumb"
+    )
+
+
+@click.command(cls=_Command)
+@click.option("-p", "--print", is_flag=True, expose_value=False, help="Print the answer and exit.")
 @click.option("-r", "--resume", metavar="ID", help="Go on with this conversation.")
-@click.option("--fork-session", is_flag=True, help="Go on in a copy of it.")
-@options.here
-@options.session_id
+@_main_agent
 @click.option("--no-session-persistence", "forget", is_flag=True, help="Delete the journals at the end.")
-@options.text_or_file("system-prompt", "Replaces the main agent's prompt.")
-@options.text_or_file("append-system-prompt", "Is added to the main agent's prompt.")
-@options.text_or_file("append-subagent-system-prompt", "Is added to each subagent's prompt.")
-@click.option("--setting-sources", metavar="LIST", help="Which of user, project and local to read.")
-@click.option("--bare", is_flag=True, help="Find no agents, CLAUDE.md, skills, hooks or servers.")
-@click.option("--dangerously-skip-permissions", "bypass", is_flag=True, help="The mode bypassPermissions.")
 @options.json_schema
 @options.isolation
 @options.output

@@ -51,11 +51,19 @@ class Remark(_Entry):
     is_warning: bool = False
 
 
+class Shown(_Entry):
+    """What one of the user's commands printed."""
+
+    command: str
+    text: str
+    is_markdown: bool = False
+
+
 class End(_Entry):
     report: Report
 
 
-Entry = Asked | Told | Said | Call | Remark | End
+Entry = Asked | Told | Said | Call | Remark | Shown | End
 
 
 class Transcript:
@@ -72,6 +80,9 @@ class Transcript:
     def add(self, entry: Entry) -> int:
         self.entries.append(entry)
         return len(self.entries) - 1
+
+    def warn(self, text: str) -> None:
+        self.add(Remark(text, is_warning=True))
 
     def apply(self, event: events.Event) -> None:
         match event:
@@ -137,8 +148,9 @@ class Transcript:
             case events.Retrying(delay=delay, reason=reason):
                 self._say("", event.time)
                 self.add(Remark(f"Retrying in {delay:.1f} s: {reason}", is_warning=True, time=event.time))
-            case events.Compacted(tokens_before=tokens):
+            case events.Compacted(tokens_before=tokens, preamble=preamble):
                 self._say("", event.time)
-                self.add(Remark(f"Summarised {tokens:,} tokens of history.", time=event.time))
+                why = "Its tools or instructions changed" if preamble else f"Summarised {tokens:,} tokens"
+                self.add(Remark(f"{why}, so the model's context starts afresh.", time=event.time))
             case events.Forked():
                 self.add(Remark("It begins with the history of another agent.", time=event.time))

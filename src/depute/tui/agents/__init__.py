@@ -1,0 +1,1 @@
+"""The live tree, and the screens of one agent."""

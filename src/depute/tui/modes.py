@@ -1,0 +1,65 @@
+"""Changing the permission mode, and plan mode's way from a wish to an approved plan."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+
+from depute.core import events
+from depute.core.agent import Mode
+from depute.tui.session import Session
+
+_CYCLE: tuple[Mode, ...] = ("default", "acceptEdits", "auto", "plan")
+_RESEARCH = "Have @agent-{} research this first. Then answer with the whole plan, for me to approve."
+_REVISE = "Answer with the whole plan again."
+_APPROVED = "I approve the plan. Carry it out."
+
+
+class Modes:
+    def __init__(self, session: Session, attempt: Callable[[Callable[[], Awaitable[object]]], None]) -> None:
+        self._session = session
+        self._attempt = attempt
+        self._awaits_plan = False
+        self._asking: asyncio.Task[object] | None = None
+        self._cycling = asyncio.Lock()
+
+    async def cycle(self) -> None:
+        async with self._cycling:
+            mode = self._session.outlook.mode
+            following = _CYCLE[(_CYCLE.index(mode) + 1) % len(_CYCLE)] if mode in _CYCLE else _CYCLE[0]
+            await self._session.change(permission_mode=following)
+            self._withdraw()
+
+    async def say(self, text: str) -> None:
+        """In plan mode, the mention makes the runtime start Plan, whatever the model would do."""
+        async with self._cycling:
+            is_planning = self._session.outlook.mode == "plan"
+        if is_planning and not self._awaits_plan and not text.lstrip().startswith("/"):
+            text += f"\n\n{_REVISE if self._asking else _RESEARCH.format(await self._session.planner())}"
+        self._withdraw()
+        await self._session.say(text)
+        self._awaits_plan = is_planning
+
+    def follow(self, arrived: Iterable[events.Event]) -> None:
+        main = self._session.feed.main
+        for event in arrived if self._awaits_plan and main else ():
+            if isinstance(event, events.Ended) and main and event.agent_id == main.id:
+                self._awaits_plan = False
+                if event.report.status == "completed":
+                    self._attempt(partial(self._put_to_user, event.report.text))
+
+    async def _put_to_user(self, plan: str) -> None:
+        self._asking = asyncio.current_task()
+        try:
+            verdict = await self._session.questions.approve_plan(plan)
+        finally:
+            self._asking = None
+        if verdict.mode:
+            await self._session.change(permission_mode=verdict.mode)
+            await self._session.say(_APPROVED)
+        elif verdict.objection:
+            await self._session.say(f"{verdict.objection}\n\n{_REVISE}")
+            self._awaits_plan = True
+
+    def _withdraw(self) -> None:
+        if self._asking:
+            self._asking.cancel()

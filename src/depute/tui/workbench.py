@@ -1,0 +1,134 @@
+"""The main screen: the conversation, the tree of agents, the questions, and the place to type."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.screen import Screen
+
+from depute.core.errors import DeputeError
+from depute.tui.agents.screen import AgentScreen
+from depute.tui.agents.tree import AgentTree
+from depute.tui.approvals.panel import QuestionPanel
+from depute.tui.commands import Commands, Desk
+from depute.tui.commands.reviewing import Review
+from depute.tui.composer import Composer
+from depute.tui.modes import Modes
+from depute.tui.session import Session
+from depute.tui.status import StatusLine
+from depute.tui.transcript import TranscriptView
+
+FRAME_SECONDS = 1 / 15
+_HINT_SECONDS = 3
+
+
+class Workbench(Screen[None]):
+    DEFAULT_CSS = """
+    Workbench > #work { height: 1fr; min-height: 3; }
+    Workbench TranscriptView { width: 1fr; height: 1fr; }
+    Workbench.-narrow AgentTree { width: 100%; height: auto; max-height: 40%; }
+    Workbench.-wide > #work { layout: horizontal; }
+    Workbench.-wide AgentTree { width: 42%; max-width: 80; height: 100%; }
+    """
+    AUTO_FOCUS = "Composer"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "interrupt"),
+        Binding("ctrl+b", "background", priority=True),
+        Binding("ctrl+t", "tree", priority=True),
+        Binding("ctrl+o", "unfold", priority=True),
+        Binding("shift+tab", "next_mode", priority=True),
+    ]
+
+    def __init__(self, session: Session, review: Review, prompt: str) -> None:
+        super().__init__()
+        self.session = session
+        self.composer = Composer(lambda: session.setup, lambda: self._commands.completions())
+        self._view = TranscriptView(session.feed.conversation, session.feed.board, session.feed.main)
+        self._tree = AgentTree(session)
+        self._status = StatusLine()
+        self._modes = Modes(session, self.attempt)
+        self._commands = Commands(Desk(self, session, review))
+        self._prompt = prompt
+        self._hint = "", 0.0
+
+    def compose(self) -> ComposeResult:
+        yield Container(self._view, self._tree, id="work")
+        yield QuestionPanel(self.session.questions, self.composer)
+        yield self.composer
+        yield self._status
+
+    def on_mount(self) -> None:
+        self.set_interval(FRAME_SECONDS, self._next_frame)
+        self._next_frame()
+        if self._prompt:
+            self._submit(self._prompt)
+
+    def _next_frame(self) -> None:
+        """Widgets are told nothing of single events, so 200 agents cost the screen little more than one."""
+        self._modes.follow(self.session.feed.catch_up())
+        self._view.agent = self.session.feed.main
+        self._view.catch_up()
+        self._tree.catch_up()
+        hint, until = self._hint
+        self._status.show(self.session, hint if time.monotonic() < until else "")
+
+    def hint(self, text: str) -> None:
+        self._hint = text, time.monotonic() + _HINT_SECONDS
+
+    def attempt(self, work: Callable[[], Awaitable[object]]) -> None:
+        """Beside the typing. What goes wrong is told in the conversation."""
+
+        async def guarded() -> None:
+            try:
+                await work()
+            except (DeputeError, OSError) as error:
+                self.session.feed.conversation.warn(str(error))
+
+        self.run_worker(guarded())
+
+    def on_composer_submitted(self, event: Composer.Submitted) -> None:
+        self._submit(event.text)
+
+    def _submit(self, text: str) -> None:
+        async def submit() -> None:
+            try:
+                await (self._commands.run(text) if self._commands.knows(text) else self._modes.say(text))
+            except (DeputeError, OSError):
+                self.composer.give_back(text)
+                raise
+
+        self._view.follow()
+        self.attempt(submit)
+
+    def on_agent_tree_opened(self, event: AgentTree.Opened) -> None:
+        self.app.push_screen(AgentScreen(self.session, event.agent))
+
+    def action_interrupt(self) -> None:
+        main = self.session.feed.main
+        if self.focused is not self.composer:
+            self.composer.focus()
+        elif self._commands.cancel():
+            self.hint("Stopped.")
+        elif not (main and main.has_spoken):
+            self.attempt(self.session.interrupt)
+        else:
+            self.hint("To stop an agent: ^T, then x")
+
+    async def action_background(self) -> None:
+        if not await self.session.send_to_background():
+            self.hint("No agent is in the foreground.")
+
+    def action_tree(self) -> None:
+        if not self._tree.display:
+            self.hint("No agent has started yet.")
+        else:
+            (self.composer if self._tree.has_focus else self._tree).focus()
+
+    def action_unfold(self) -> None:
+        self._view.toggle_details()
+
+    def action_next_mode(self) -> None:
+        self.attempt(self._modes.cycle)
