@@ -186,6 +186,17 @@ def test_a_prompt_whose_subagent_fails_says_so_and_is_resumed_with_its_comments(
 
 
 @slow
+def test_the_copy_stays_until_a_prompt_that_failed_is_resumed_to_its_end(runner, hub, home):
+    job = runner.run([Fail(400)], prompt="Review it.")
+    assert (job.status, len(hub.reviews), "depute resume" in job.log) == (1, 1, True), job.log
+    with ModelServer(["All is well."]) as server:
+        done = depute("resume", environ=server.environ(), cwd=runner.workspace)
+    assert done.returncode == 0, done.stderr
+    assert "All is well." in hub.reviews[-1]["body"]
+    assert list((home / ".cache/depute/pulls").iterdir()) == []
+
+
+@slow
 def test_a_prompt_that_is_killed_goes_on_with_its_tools_and_its_comments(runner, hub):
     def script(request):
         turns = [Call(COMMENT, {"path": "app.py", "line": BUG_LINE - n, "body": f"No. {n}"}) for n in (0, 1)]

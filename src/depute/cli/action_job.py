@@ -1,6 +1,5 @@
 """The action's prompt, as a job that `depute resume` can run again."""
 
-import asyncio
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from depute.cli.progress import ProgressView
 from depute.core.receipt import Report
 from depute.core.text import first_few
 from depute.github.drafting import Note, Post, inert_within
+from depute.github.leaving import leave
 from depute.github.marks import key_of
 from depute.github.posting import deliver
 from depute.github.target import Target
@@ -42,7 +42,7 @@ class ActionJob(Job, frozen=True, kw_only=True):
                 unposted = await deliver(runtime, self.target, post)
             elif self.posts:
                 runtime.notify("Nothing is posted: no agent commented, and the answer is structured_output.")
-            await _leave(runtime, self.target, is_needed=bool(unposted))
+            await leave(runtime, self.target, is_posted=not unposted)
         return Outcome(text=text, data=data, error=" ".join(filter(None, [shortfall, unposted])) or None)
 
     def _post(self, summary: str, notes: list[Note], shortfall: str | None) -> Post:
@@ -60,10 +60,3 @@ def _shortfall(reports: Sequence[Report]) -> str | None:
     failed = [f"{each.agent} ({each.cause})" for each in reports if each.status != "completed"]
     why = next((f" {each.error}" for each in reports if each.error), "")
     return f"These agents did not finish: {first_few(failed, _MOST_NAMES)}.{why}" if failed else None
-
-
-async def _leave(runtime: Runtime, target: Target, *, is_needed: bool) -> None:
-    if any(each.changed_files for each in runtime.reports):
-        runtime.notify(f"Agents changed files in {target.work_dir}. That is a copy, and nothing is pushed.")
-    elif not is_needed:
-        await asyncio.to_thread(target.discard)

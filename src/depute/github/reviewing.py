@@ -1,6 +1,5 @@
 """What `depute review` calls for `--pr` and `--post`: `open_pull` before its job, and `finish` at the end."""
 
-import asyncio
 from collections.abc import Callable
 
 from depute.core.annotations import Level
@@ -8,6 +7,7 @@ from depute.core.errors import UsageError
 from depute.core.text import first_few
 from depute.github.actions import read_event
 from depute.github.drafting import Note, Post, inert_within
+from depute.github.leaving import leave
 from depute.github.marks import key_of
 from depute.github.posting import deliver
 from depute.github.target import Target, fetch_target
@@ -35,9 +35,7 @@ def open_pull(number: int | None, options: Options, *, posts: bool) -> tuple[Tar
 async def finish(runtime: Runtime, target: Target, review: Review, *, posts: bool) -> str | None:
     """Posts the review if asked to, and tidies up. Gives the job's `error` if it could be posted nowhere."""
     error = await deliver(runtime, target, post_of(review, target, runtime.hide_keys)) if posts else None
-    every = (each for finding in review.findings for each in (finding, *finding.also))
-    if review.is_complete and not error and all(each.challenge != "failed" for each in every):
-        await asyncio.to_thread(target.discard)
+    await leave(runtime, target, is_posted=not error)
     return error
 
 
