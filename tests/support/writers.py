@@ -79,3 +79,17 @@ def state_of(root):
 
 def workspaces(home):
     return list(home.glob(".local/state/depute/runs/*/workspaces/*"))
+
+
+TEARS = {
+    "zeroed": lambda data: bytes(len(data)),
+    "emptied": lambda _: b"",
+    "cut short": lambda data: data[:-3],
+    "holed": lambda data: data[:2] + bytes(2) + data[4:],
+}
+
+
+def tear_index(changes, tear="zeroed"):
+    """Leaves the index in a run's `changes` folder as a power cut may."""
+    index = changes / "index.jsonl"
+    index.write_bytes(TEARS[tear](index.read_bytes()))

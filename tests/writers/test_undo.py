@@ -15,7 +15,18 @@ from tests.support.agents import agent, notices_of, write
 from tests.support.cli import COMMAND
 from tests.support.cli import depute as command
 from tests.support.trees import Cast, hand, heard, run_tree, until
-from tests.support.writers import TEN_LINES, commit, create, edit, files_in, git, sh, state_of, work
+from tests.support.writers import (
+    TEN_LINES,
+    commit,
+    create,
+    edit,
+    files_in,
+    git,
+    sh,
+    state_of,
+    tear_index,
+    work,
+)
 from tests.writers.test_results import EVERY_KIND, follow_up, varied
 
 pytestmark = pytest.mark.slow
@@ -446,7 +457,5 @@ def test_undo_does_not_trust_an_index_that_a_power_cut_tore(project, home):
     (_, child), _ = run_tree(
         {"main": [hand("child"), "Done."], "child": [edit("app.py", "42", "43"), "Done."]}
     )
-    (index,) = home.glob("**/changes/index")
-    for each in index.iterdir():
-        each.write_bytes(b"\0" * each.stat().st_size)
+    tear_index(*home.glob("**/changes"))
     assert depute.undo(child.id).files == {"app.py": "changed"}

@@ -29,7 +29,7 @@ def diff(task_id: str, *, round: int | None = None) -> str:
 
 
 def raw_diff(task_id: str, round_number: int | None) -> bytes:
-    with _opened(task_id, round_number, only_shows=True) as (chosen, _):
+    with _opened(task_id, round_number) as (chosen, _):
         return b"".join(patches(chosen))
 
 
@@ -139,12 +139,10 @@ def mended(run: Run) -> Iterator[tuple[Keeper, dict[str, str]]]:
 
 
 @contextmanager
-def _opened(
-    task_id: str, round_number: int | None = None, *, only_shows: bool = False
-) -> Iterator[tuple[Selection, dict[str, str]]]:
+def _opened(task_id: str, round_number: int | None = None) -> Iterator[tuple[Selection, dict[str, str]]]:
     run, found = find(task_id, or_revision=True)
     try:
         with mended(run) as (keeper, problems):
-            yield Selection(run, found, keeper, round_number, only_shows=only_shows), problems
+            yield Selection(run, found, keeper, round_number), problems
     except GitError as error:
         raise ChangeError(f"{error}.") from None

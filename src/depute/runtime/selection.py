@@ -13,10 +13,8 @@ from depute.workspace.isolation.shared import worktrees_of
 
 
 class Selection:
-    def __init__(
-        self, run: Run, found: str | None, keeper: Keeper, round_number: int | None, *, only_shows: bool
-    ) -> None:
-        """`round_number` counts from one. A crash can tear the index, so undo and apply read every step."""
+    def __init__(self, run: Run, found: str | None, keeper: Keeper, round_number: int | None) -> None:
+        """`round_number` counts from one."""
         is_live, is_an_agent = run.is_live, found and run.journal(found).exists()
         summaries = family_of(found, run) if found and is_an_agent else run.summaries()
         self.id = found or run.id
@@ -27,7 +25,7 @@ class Selection:
             above = each.parent or (each.commission and each.commission.worktree)
             if found in (None, each.id) or above in self.agents:
                 self.agents.add(each.id)
-        self.steps = keeper.record.about(self.agents) if is_an_agent and only_shows else keeper.record.steps()
+        self.steps = keeper.record.about(self.agents) if is_an_agent else keeper.record.steps()
         self.results = Results(self.steps)
         self.running = [
             each.id for each in summaries if is_live and not each.receipt and each.id in self.agents

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +17,8 @@ from depute.workspace.git_program import split
 FORMAT_VERSION = 1
 """Of steps, and of what a running command or a workspace leaves beside them."""
 
-_UNDER_WAY = "under way"
+_REVISIONS = "apply or undo"
+"""The name under which the index lists the only steps that are ever under way."""
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
@@ -104,14 +106,13 @@ class Record:
         self.packs = self.folder / "packs"
         """git objects that were staged or stashed."""
         self._steps = self.folder / "steps"
-        self._index = Index(self.folder / "index")
+        self._index = Index(self.folder / "index.jsonl")
+        self._is_index_whole = False
         self._known: dict[str, Step] = {}
 
     def save(self, step: Step) -> Step:
         """Takes the place of one with the same id."""
-        if self._is_indexed():  # First, so that a kill leaves no step unlisted.
-            names = (*step.agents, *step.bystanders, *step.of, step.root)
-            self._index.add(step.id, (*names, _UNDER_WAY) if step.is_under_way else names)
+        self._index.add(step.id, _names_in(step))
         save_json(self._path(step.id), step, FORMAT_VERSION)
         return step
 
@@ -121,21 +122,19 @@ class Record:
 
     def steps(self) -> list[Step]:
         """From the earliest, as are the lists below. Raises `StorageError`."""
-        return self.find(path.stem for path in self._steps.glob("*.json"))
+        return self.find(self._ids())
 
     def about(self, names: Iterable[str]) -> list[Step]:
         """At least the steps of these agents or in these trees, and all that apply or revert them."""
-        if not self._is_indexed():
-            return self.steps()
-        ids, pending = set[str](), list(names)
-        while pending:
-            new = set(self._index.under(pending.pop())) - ids
+        self._mend_index()
+        ids, new = set[str](), set(names)
+        while new := self._index.under(new) - ids:
             ids |= new
-            pending += new
         return self.find(ids)
 
     def under_way(self) -> list[Step]:
-        return [each for each in self.about([_UNDER_WAY]) if each.is_under_way]
+        self._mend_index()
+        return [each for each in self.find(self._index.under([_REVISIONS])) if each.is_under_way]
 
     def find(self, ids: Iterable[str]) -> list[Step]:
         return sorted(filter(None, map(self._load, ids)), key=lambda step: (step.time, step.id))
@@ -149,12 +148,25 @@ class Record:
                 return None
         return step
 
-    def _is_indexed(self) -> bool:
-        """A record that was begun without an index never gets one, since that would lack its first steps."""
-        return not self._steps.exists() or self._index.folder.exists()
+    def _mend_index(self) -> None:
+        """Lists the steps whose lines a power cut took. No process outlives one, so once is enough."""
+        if not self._is_index_whole:
+            for step in self.find(self._index.lacking(self._ids())):
+                with suppress(OSError):  # A full disk must not keep the record from being read.
+                    self._index.add(step.id, _names_in(step))
+            self._is_index_whole = True
+
+    def _ids(self) -> set[str]:
+        return {path.stem for path in self._steps.glob("*.json")}
 
     def _path(self, step_id: str) -> Path:
         return self._steps / f"{step_id}.json"
+
+
+def _names_in(step: Step) -> list[str]:
+    """The same each time that a step is saved, so any one of its lines in the index will do."""
+    names = [*step.agents, *step.bystanders, *step.of, step.root]
+    return [*names, _REVISIONS] if step.kind in ("apply", "undo") else names
 
 
 def changes_in(raw_diff: bytes) -> Iterator[Change]:
