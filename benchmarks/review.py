@@ -55,7 +55,9 @@ def review(path: str, text: str, model: str) -> Trial:
         ]
         began = time.monotonic()
         run = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if run.returncode:
+    # What the embedded model leaves unread makes a review incomplete, and counts as missed.
+    result = json.loads(run.stdout or "{}").get("structured_output")
+    if not result or any("embedded model" not in each["reason"] for each in result["not_reviewed"]):
         sys.exit(run.stderr)
 
     def mark(finding: dict[str, Any]) -> str:
@@ -64,7 +66,6 @@ def review(path: str, text: str, model: str) -> Trial:
         print(f"    {finding['reviewers']} {finding['scenario']!r} {finding['fix']!r} {finding['reason']!r}")
         return found
 
-    result = json.loads(run.stdout)["structured_output"]
     kept, refuted = ({each["line"]: mark(each) for each in result[name]} for name in ("findings", "refuted"))
     planted = {line[0] for line in after}.intersection(BUGS)
     return Trial(planted, list(kept.values()), list((refuted | kept).values()), time.monotonic() - began)

@@ -11,6 +11,12 @@ CHANGE_START = (
     "<change>\n"
 )
 CHANGE_END = "\n</change>"
+GAP_START = "Not reviewed in "
+
+
+def gap_in(path: str) -> str:
+    """Begins a line of `Claims.reasoning` that says what was not reviewed. `path` is as in the change."""
+    return f"{GAP_START}`{path}`: "
 
 
 class Claim(Struct, frozen=True, kw_only=True):

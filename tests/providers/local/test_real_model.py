@@ -81,5 +81,6 @@ def test_a_review_reports_a_planted_bug_at_its_line(project, shared_cache):
         '    return sku + ": " + len(count)\n'
     )
     command = [sys.executable, "-P", "-m", "depute", "review", "--model", "local", "--output-format", "json"]
-    run = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True)
+    # The status is 1 if the model leaves a line out of its rewrite.
+    run = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
     assert {8, 12} & {each["line"] for each in json.loads(run.stdout)["structured_output"]["findings"]}

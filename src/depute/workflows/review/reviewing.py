@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from depute import Agent, Report, Runtime, UsageError
-from depute.core.claims import Claims, Ruling
+from depute.core.claims import Claims, Ruling, gap_in
 from depute.core.text import byte_size, clip_middle
 from depute.workflows.review.anchoring import anchor
 from depute.workflows.review.briefs import CHALLENGER, challenge_task, review_task
@@ -172,8 +172,18 @@ def _gaps(change: Change, answered: list[tuple[_Assignment, Report]]) -> Iterato
     for each, report in answered:
         if report.status != "completed":
             yield Gap(paths=each.part.paths, reviewer=each.name, reason=report.error or report.status)
+        if report.output:
+            yield from _admitted_gaps(each, report.output)
         for path, number in each.part.cut:
             yield Gap(paths=(path,), reviewer=None, reason=f"Line {number} is too long to be shown whole.")
+
+
+def _admitted_gaps(assignment: _Assignment, claims: Claims) -> Iterator[Gap]:
+    lines = claims.reasoning.split("\n")
+    for path in assignment.part.paths:
+        start = gap_in(shown(path))
+        reasons = (line.removeprefix(start) for line in lines if line.startswith(start))
+        yield from (Gap(paths=(path,), reviewer=assignment.name, reason=each) for each in reasons)
 
 
 async def _all(work: list[Awaitable[_T]], show: Progress, label: str) -> list[_T]:

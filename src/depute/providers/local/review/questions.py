@@ -5,7 +5,7 @@ from typing import get_args
 
 import msgspec
 
-from depute.core.claims import Claim, Ruling, Severity
+from depute.core.claims import Claim, Claims, Ruling, Severity, gap_in
 from depute.core.text import estimate_tokens
 from depute.providers.local.review.interview import Interview
 from depute.providers.local.review.passages import Brief, Passage, Row
@@ -17,14 +17,22 @@ _SENTENCE_TOKENS = 90
 _SCALE = "critical (loses data or lets an attacker in), high (breaks ordinary use), medium or low"
 
 
-async def faults_in(passage: Passage, notes: str, job: str, interview: Interview) -> list[Claim]:
+async def faults_in(passage: Passage, notes: str, job: str, interview: Interview) -> Claims:
     question = "\n\n".join(filter(None, [passage.shown, notes, f"{job} {_MEND}".strip()]))
     # It may copy the file's name and then open the block again.
     end = re.compile(rf"(?<!{re.escape(passage.path)}:)\n``")
-    mended = passage.mended_in(
+    reading = passage.read(
         await interview.ask(question, _BLOCK, estimate_tokens(passage.shown) * 2, until=end)
     )
-    return [await _explain(passage, row, fix, interview) for row, fix in mended]
+    return Claims(
+        reasoning=_gap(passage, reading.unanswered) if reading.unanswered else "",
+        findings=[await _explain(passage, row, fix, interview) for row, fix in reading.mended],
+    )
+
+
+def _gap(passage: Passage, rows: list[Row]) -> str:
+    lines = f"lines {rows[0].number} to {rows[-1].number}" if rows[1:] else f"line {rows[0].number}"
+    return f"{gap_in(passage.path)}The embedded model's answer leaves out code at {lines}."
 
 
 async def _explain(passage: Passage, row: Row, fix: str, interview: Interview) -> Claim:
