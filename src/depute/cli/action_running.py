@@ -46,7 +46,6 @@ _GUIDE = (
 
 
 def act() -> int:
-    actions.guard_log()
     status = 1
     try:
         return (status := _act(Inputs.take()))

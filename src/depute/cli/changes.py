@@ -12,6 +12,7 @@ from depute.cli.terminal import say, say_json, warn
 from depute.core.errors import ChangeError, ConflictError
 from depute.core.revision import Revision
 from depute.core.text import counted, printable
+from depute.github.actions import fenced_off
 from depute.runtime import revisions
 
 _CONTROLS = re.compile(rb"[\x00-\x08\x0b\x0e-\x1f\x7f]|\r(?!$)|\xc2[\x80-\x9f]")
@@ -25,12 +26,17 @@ def show_diff(prefix: str, round_number: int | None, *, as_json: bool) -> None:
         return
     if not (patch := revisions.raw_diff(prefix, round_number)):
         warn("It changed no file.")
-    for line in patch.split(b"\n")[:-1]:
-        if sys.stdout.isatty():
-            text = printable(line.removesuffix(b"\r").decode(errors="replace"))
-            click.secho(text, fg=None if os.environ.get("NO_COLOR") else _COLOURS.get(text[:1]))
-        else:  # `git apply` needs the line ends and the bytes as they are.
-            sys.stdout.buffer.write(_CONTROLS.sub(lambda match: ascii(match[0])[2:-1].encode(), line) + b"\n")
+    lines = patch.split(b"\n")[:-1]
+    if not sys.stdout.isatty():  # `git apply` needs the line ends and the bytes as they are.
+        sys.stdout.buffer.write(fenced_off(b"".join(_CONTROLS.sub(_spelt, line) + b"\n" for line in lines)))
+        return
+    for line in lines:
+        text = printable(line.removesuffix(b"\r").decode(errors="replace"))
+        click.secho(text, fg=None if os.environ.get("NO_COLOR") else _COLOURS.get(text[:1]))
+
+
+def _spelt(control: re.Match[bytes]) -> bytes:
+    return ascii(control[0])[2:-1].encode()
 
 
 def apply_work(prefix: str, *, force: bool, dry_run: bool, as_json: bool) -> None:

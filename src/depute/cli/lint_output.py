@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import click
+
 from depute.cli.terminal import say, say_json, warn
 from depute.core.annotations import Level, annotation
-from depute.core.text import counted, one_line
+from depute.core.text import counted, one_line, printable
 from depute.lint import Finding, Outcome
 from depute.lint.rules import PAGE
 from depute.lint.sarif import sarif_log
@@ -25,7 +27,9 @@ def show_outcome(outcome: Outcome, form: str = "text", *, quiet: bool = False) -
         )
         return
     if form == "github":
-        say("\n".join([*map(_annotation, findings), *_summary(outcome, findings)]))
+        # As bytes, since on a runner no text is let through as a command.
+        click.echo("".join(f"{printable(_annotation(each))}\n" for each in findings).encode(), nl=False)
+        say("\n".join(_summary(outcome, findings)))
     else:
         say_json(sarif_log(findings) if form == "sarif" else [_as_json(each) for each in findings])
     if outcome.fixed:

@@ -43,10 +43,8 @@ def review(output_format: str, bg: bool, **flags: Any) -> int:
     with loading(will_fork=bg):
         from depute.cli.jobs import conduct
         from depute.cli.review_job import ReviewJob
-        from depute.github.actions import guard_log
         from depute.github.reviewing import open_pull
 
-    guard_log()
     criteria = flags.pop("criteria"), flags.pop("criteria_file")
     job = partial(
         ReviewJob,

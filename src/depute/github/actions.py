@@ -81,13 +81,18 @@ class _Log(io.TextIOWrapper):
 
 
 def guard_log() -> None:
-    """In Actions, nothing that this process prints from now on is a workflow command, but for `annotate`."""
-    if os.environ.get("GITHUB_ACTIONS") == "true" and not isinstance(sys.stderr, _Log):
-        sys.stdout.flush()
-        sys.stdout, sys.stderr = (
-            _Log(each.buffer, "utf-8", "backslashreplace", line_buffering=True)
-            for each in (sys.stdout, sys.stderr)
-        )
+    """No text that this process prints from now on is a workflow command. Bytes pass as they are."""
+    for name in ("stdout", "stderr"):
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            setattr(sys, name, _Log(stream.buffer, "utf-8", "backslashreplace", line_buffering=True))
+
+
+def fenced_off(lines: bytes) -> bytes:
+    """For output that must stay as it is. If the log is guarded, the runner is told to obey none of it."""
+    if not isinstance(sys.stdout, _Log) or defused(text := lines.decode(errors="replace")) == text:
+        return lines
+    token = secrets.token_hex().encode()
+    return b"::stop-commands::%b\n%b::%b::\n" % (token, lines, token)
 
 
 def annotate(level: Level, message: str, **properties: str | int | None) -> None:

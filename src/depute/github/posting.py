@@ -20,7 +20,6 @@ _NEEDS_WRITE = " Posting needs the permission `pull-requests: write`."
 
 async def deliver(runtime: Runtime, target: Target, post: Post) -> str | None:
     """Says where the post went. If it went nowhere, this gives the reason, and the run can be resumed."""
-    actions.guard_log()
     hidden = [replace(each, text=runtime.hide_keys(each.text)) for each in post.notes]
     code = await asyncio.to_thread(Code, target)
     post = replace(post, notes=await asyncio.to_thread(_with_keys, hidden, code))
