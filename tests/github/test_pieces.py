@@ -14,7 +14,7 @@ from depute.core.errors import GitHubError
 from depute.github import actions, inputs
 from depute.github.client import connect
 from depute.github.drafting import MAX_BODY, MAX_INLINE, Note, Post, draft, inert_within, laid_out
-from depute.github.marks import keys_in, keys_of_line, marked
+from depute.github.marks import key_of, keys_in, keys_of_line, marked
 from depute.github.pulls import File, Remark
 from depute.github.site import Site, take_token
 from depute.github.target import Target
@@ -251,3 +251,7 @@ def test_arguments_are_split_as_people_write_them(monkeypatch):
 def test_a_wrong_input_is_named(monkeypatch, given, complaint):
     with pytest.raises(UsageError, match=complaint):
         take(monkeypatch, **given).arguments()
+
+
+def test_keys_are_those_that_posted_comments_already_carry():
+    assert key_of("error:new:caf\u00e9.py", True, [b"x=1"]) == "e82351d67d68"

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from depute.cli.build_job import KEPT_PLAN, BuildJob, KeptPlan
+from depute.cli.flag_text import check_text
 from depute.cli.piped import with_piped_input
 from depute.core.errors import UsageError
 from depute.core.json_text import load_argument
@@ -27,10 +28,7 @@ def job_for(task: str | None, flags: dict[str, Any]) -> BuildJob:
 
 def _check_flags(flags: dict[str, Any]) -> None:
     for name, value in flags.items():
-        if isinstance(value, str) and not value.strip():
-            raise UsageError(f"--{name} is empty.")
-        if name != "plan" and isinstance(value, str) and well_formed(value) != value:
-            raise UsageError(f"--{name} is not UTF-8 text.")
+        check_text(f"--{name}", value, may_be_a_path=name == "plan")
         if name in ("apply", "rounds", "writer") and "dry_run" in flags:
             raise UsageError(f"--{name} does not apply to --dry-run, which builds nothing.")
     if "rounds" in flags and "until" not in flags:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from depute.cli import items
+from depute.cli.flag_text import check_text
 from depute.cli.piped import read_pipe, task_with_piped_input
 from depute.cli.run_job import RunJob
 from depute.core.errors import UsageError
@@ -48,10 +49,7 @@ def job_for(
 def _check_flags(flags: dict[str, Any]) -> None:
     given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value is not None}
     for flag, value in given.items():
-        if isinstance(value, str) and not value.strip():
-            raise UsageError(f"{flag} is empty.")
-        if isinstance(value, str) and well_formed(value) != value:
-            raise UsageError(f"{flag} is not UTF-8 text.")
+        check_text(flag, value)
     if "--reduce" in given and "--each" not in given:
         raise UsageError("--reduce needs --each or --each-line.")
     if "--reduce-task" in given and "--reduce" not in given:

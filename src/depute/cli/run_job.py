@@ -5,7 +5,8 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from depute.cli.jobs import Job, Outcome
+from depute.cli.jobs import Outcome
+from depute.cli.model_job import ModelJob
 from depute.cli.progress import ProgressView
 from depute.cli.sweep_view import SweepView, complaint, outcome_of
 from depute.core.model import Effort
@@ -16,7 +17,7 @@ from depute.workflows.reduce import COMBINE, reduce
 from depute.workflows.refine import Standard, refine
 
 
-class RunJob(Job, frozen=True, kw_only=True):
+class RunJob(ModelJob, frozen=True, kw_only=True):
     agent: str
     task: str
     shared: str = ""
@@ -27,8 +28,6 @@ class RunJob(Job, frozen=True, kw_only=True):
     goal: str | None = None
     schema: Any = None
     """For what is printed: the reducer's report if there is one, and else the agent's."""
-    takes_main_model: bool = False
-    """`--model` beats the agent's own."""
     effort: Effort | None = None
 
     @property
@@ -36,8 +35,7 @@ class RunJob(Job, frozen=True, kw_only=True):
         return self.items is not None
 
     def under(self, options: Options) -> Self:
-        takes_main_model = self.takes_main_model or "model" in options
-        return replace(self, takes_main_model=takes_main_model, effort=options.get("effort") or self.effort)
+        return replace(super().under(options), effort=options.get("effort") or self.effort)
 
     async def run(self, runtime: Runtime, view: ProgressView) -> Outcome:
         runtime.find(self.agent)
@@ -73,6 +71,6 @@ class RunJob(Job, frozen=True, kw_only=True):
     def _terms(self) -> dict[str, Any]:
         return {
             "output": None if self.reducer else self.schema,
-            "model": "inherit" if self.takes_main_model else None,
+            "model": self.model,
             "effort": self.effort,
         }

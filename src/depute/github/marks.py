@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
-from hashlib import blake2b
 
 from depute.core.annotations import Level
 from depute.github.target import Target
+from depute.journal.steps import digest
 from depute.workflows.review.diff import Side, lines_in
 from depute.workspace.repository import Repository
 
@@ -18,7 +18,7 @@ _MARKER = re.compile(r"<!-- depute:1((?: [0-9a-f]{12})*) -->")
 
 
 def key_of(*parts: object) -> str:
-    return blake2b(ascii(parts).encode(), digest_size=6).hexdigest()
+    return digest(*parts, size=6)
 
 
 def marked(keys: Iterable[str], markdown: str) -> str:

@@ -18,7 +18,7 @@ class StoredStep(Struct):
     value: Any
 
 
-def digest(*parts: str, size: int = 16) -> str:
+def digest(*parts: object, size: int = 16) -> str:
     return blake2b(ascii(parts).encode(), digest_size=size).hexdigest()
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from depute.core.errors import ContextOverflowError, ModelError
-from depute.core.text import printable
+from depute.core.text import counted, printable
 from depute.providers.endpoint import Endpoint
 from depute.providers.known import Provider
 
@@ -236,7 +236,7 @@ def explain(failure: AttemptError, endpoint: Endpoint, model: str, attempts: int
         case Kind.REFUSED:
             text = f"{server} refused the request for {model} ({detail})."
         case _:
-            tries = "1 attempt" if attempts == 1 else f"{attempts} attempts"
+            tries = counted(attempts, "attempt")
             wait = f"in {failure.retry_after:.0f} s" if (failure.retry_after or 0) >= 1 else "later"
             text = f"{server} gave no whole reply from {model} in {tries} ({detail}). Try again {wait}."
     return ModelError(text)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from depute.core.agent import Agent
-from depute.core.rules import READING_TOOLS
+from depute.core.rules import PlacedRule
 from depute.core.text import BYTES_PER_TOKEN, byte_size
 from depute.definitions.names import bundled_name
-from depute.permissions.paths import PathRule
 from depute.runtime.access import rules_of
 from depute.runtime.blueprint import draw_up
+from depute.runtime.confining import is_unreadable
 from depute.runtime.order import Order
 from depute.runtime.services import Services
 from depute.runtime.setup import Setup
@@ -37,14 +37,12 @@ def for_role(name: str, services: Services) -> str:
 
 
 def hidden_from(agents: Iterable[Agent | str], setup: Setup) -> Callable[[Path], bool]:
-    placed = [*setup.rules.deny, *setup.rules.ask]
+    own: list[PlacedRule] = []
     for given in agents:
         agent = setup.roster.find_for_caller(given).agent if isinstance(given, str) else given
         assert agent
-        placed += rules_of(agent, setup, agent.disallowed_tools, restricts=True)
-    on_paths = (each for each in placed if each.rule.specifier and each.rule.tool in READING_TOOLS)
-    rules = [PathRule(each, setup.places, restricts=True) for each in on_paths]
-    return lambda path: any(rule.covers(path) for rule in rules)
+        own += rules_of(agent, setup, agent.disallowed_tools, restricts=True)
+    return is_unreadable(setup, own)
 
 
 async def room_of(agent: Agent | str, services: Services) -> int:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from depute.core.markdown import code_span, inert, inert_line
-from depute.core.text import first_few
+from depute.core.text import counted, first_few
 from depute.reports.places import CITATION
 from depute.workflows.explore.diagram import as_mermaid
 from depute.workflows.explore.overview import Explored, Overview, Part
@@ -56,19 +56,16 @@ def _marked(text: str, doubted: Collection[str]) -> str:
 
 def _area(area: Explored) -> str:
     remark = "" if area.tool_calls else "; its explorer looked at none"
-    return f"{_some(area.paths)} ({_files(area.files)}{remark})"
+    return f"{_some(area.paths)} ({counted(area.files, 'file')}{remark})"
 
 
 def _left_out(overview: Overview) -> list[str]:
     named = [
         f"{reason[0].upper()}{reason[1:]}: {_some(names)}" for reason, names in overview.left_out.items()
     ]
-    return [*named, f"Covered by a Read rule: {_files(overview.denied)}"] if overview.denied else named
+    denied = f"Covered by a Read rule: {counted(overview.denied, 'file')}"
+    return [*named, denied] if overview.denied else named
 
 
 def _some(names: Iterable[str]) -> str:
     return first_few(list(map(code_span, names)), _MOST_NAMES)
-
-
-def _files(number: int) -> str:
-    return f"{number:,} file{'s' * (number != 1)}"

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from depute.core.text import first_few
+from depute.core.text import counted, first_few
 from depute.workflows.review.findings import SEVERITIES, Dropped, Finding, Gap, Recommendation, Review
 from depute.workflows.review.parts import shown
 
@@ -35,7 +35,7 @@ def _doubts(review: Review) -> str:
 
 
 def scope(review: Review) -> str:
-    files = f"{len(review.files):,} file{'s' * (len(review.files) != 1)}"
+    files = counted(len(review.files), "file")
     return f"{files} went to {', '.join(review.reviewers)}." if review.files else ""
 
 
