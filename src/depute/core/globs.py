@@ -31,9 +31,14 @@ def expand_widely(pattern: str) -> Iterator[str]:
             yield each.replace("[", "\\[")
 
 
+def escaped(name: str) -> str:
+    """A pattern that matches `name`, if its braces will not be expanded."""
+    return re.sub(r"[*?\[\\]", r"\\\g<0>", name)
+
+
 def literally(name: str) -> str:
     """A pattern that matches `name`. Braces cannot be escaped, so any character may stand for one."""
-    return re.sub("[{}]", "?", re.sub(r"[*?\[\\]", r"\\\g<0>", name))
+    return re.sub("[{}]", "?", escaped(name))
 
 
 def lineage(name: str) -> Iterator[str]:

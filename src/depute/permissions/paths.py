@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from depute.core.errors import UsageError
-from depute.core.globs import expand_braces, expand_widely
+from depute.core.globs import escaped, expand_braces, expand_widely, literally
 from depute.core.links import real_path
 from depute.core.places import Places
 from depute.core.rules import PlacedRule
@@ -106,11 +106,7 @@ def _without_variable(text: str, places: Places) -> str:
     folders = {"HOME": places.home, "PWD": places.cwd, "CLAUDE_PROJECT_DIR": places.root}
     if variable[1] not in folders:
         raise _UnknownVariableError(variable[1])
-    return f"/{_literally(str(folders[variable[1]]))}{text[variable.end() :]}"
-
-
-def _literally(name: str) -> str:
-    return re.sub(r"[*?\[\\]", r"\\\g<0>", name)
+    return f"/{literally(str(folders[variable[1]]))}{text[variable.end() :]}"
 
 
 def _split_fixed(base: Path, pattern: str) -> tuple[Path, str]:
@@ -126,7 +122,7 @@ def _through_links(base: Path, pattern: str) -> tuple[Path, str]:
     real = real_path(start)
     if real == start or start == base:
         return base, pattern
-    return real.parent, f"/{_literally(real.name)}{rest}"
+    return real.parent, f"/{escaped(real.name)}{rest}"
 
 
 def _anchor(text: str, anchor: Path, places: Places, *, restricts: bool) -> tuple[Sequence[Path], str]:
