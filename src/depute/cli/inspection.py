@@ -16,11 +16,13 @@ from depute.runtime.blueprint import Blueprint, draw_up
 from depute.runtime.connecting import connected
 from depute.runtime.options import Options
 from depute.runtime.order import Order
+from depute.runtime.redaction import redact
 from depute.runtime.services import Services
 from depute.runtime.setup import load_setup
 from depute.runtime.station import Station
 from depute.runtime.tree import new_agent_id
 from depute.settings.config import user_file
+from depute.tracing.settings import describe_tracing
 from depute.workspace.sandbox import Sandbox
 from depute.workspace.search import find_ripgrep
 
@@ -120,6 +122,7 @@ def show_doctor(options: Options, *, as_json: bool) -> None:
         "plugins": [f"{plugin.name} in {well_formed(str(plugin.root))}" for plugin in setup.plugins],
         "skills": [skill.name for skill in setup.shelf.skills],
         "limits": _limits(setup.settings.limits, None),
+        "tracing": redact(describe_tracing(setup.claude.env)),
         "journals": str(services.run.folder.parent),
         "advice": [
             *sandbox.advice,

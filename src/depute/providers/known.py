@@ -25,6 +25,8 @@ OTHER_KEY_VARIABLES = (
     "AZURE_OPENAI_API_KEY",
     "CLAUDE_CODE_OAUTH_TOKEN",
     "HF_TOKEN",
+    # A collector's key, under names that do not look like a secret's.
+    *(f"OTEL_EXPORTER_OTLP_{signal}HEADERS" for signal in ("", "TRACES_", "METRICS_", "LOGS_")),
 )
 
 

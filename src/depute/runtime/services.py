@@ -102,6 +102,7 @@ class Services:
         if old.footing != setup.footing:
             await self._disconnect()
             self._connect()
+            redaction.remember(setup.environ, self.key_variables)
 
     @property
     def key_variables(self) -> frozenset[str]:
