@@ -108,6 +108,16 @@ class Names:
         )
 
 
+def likeness(name: str, found: Definition) -> str:
+    """Why `holder_of` gave this for a name that is not exactly its own."""
+    folded = fold(unicodedata.normalize("NFC", name))
+    if folded == fold(found.name):
+        return "they differ only in case or separators"
+    if folded in _short_names(fold(found.name)):
+        return "a plugin's prefix may be left out"
+    return "that is the name of its file"
+
+
 def _short_names(name: str) -> set[str]:
     """`plugin:folder:name` without some of what comes first, or without its folders."""
     parts = name.split(":")

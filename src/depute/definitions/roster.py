@@ -7,12 +7,13 @@ from pathlib import Path
 
 from depute.core.agent import Agent
 from depute.core.errors import UsageError
+from depute.core.explaining import Explainer
 from depute.core.links import real_path
 from depute.core.places import Places
 from depute.core.plugin import Plugin
 from depute.definitions.definition import Definition
 from depute.definitions.loading import load_flag
-from depute.definitions.names import Names
+from depute.definitions.names import Names, likeness
 from depute.definitions.other_tools import OtherTools
 from depute.definitions.plugin_agents import PluginAgents
 from depute.definitions.search import Index
@@ -26,12 +27,15 @@ class Roster:
     def __init__(self, levels: list[list[Definition]]) -> None:
         """`levels` run from the highest precedence to the lowest."""
         self._names = Names()
+        self._why = Explainer("agent")
         ordered = [each for level in levels for each in sorted(level, key=_rank_in_level)]
         self.definitions = [self._names.admit(each) for each in _without_second_readings(ordered)]
         usable = [each for each in self.definitions if each.state == "active"]
         self.active = [each.agent for each in usable if each.agent and not each.is_manual]
         """The agents that a model may start, from the highest precedence to the lowest."""
         self.index = Index([each.agent for each in usable if each.agent])
+        for each in self.definitions if self._why.is_heard else ():
+            self._explain_absence(each)
 
     def find(self, name: str) -> Definition:
         """The usable definition of `name`, forgiving case, separators and a plugin's missing prefix.
@@ -39,6 +43,8 @@ class Roster:
         Raises `UsageError`.
         """
         found = self._names.holder_of(name)
+        if self._why.is_heard:
+            self._explain_choice(name, found)
         if found.agent is None:
             reasons = [each for each in found.problems if each.severity == "error" or each.rule == "not-run"]
             raise UsageError(
@@ -48,13 +54,30 @@ class Roster:
 
     def find_for_caller(self, name: str) -> Definition:
         """A program can reach as `depute:name` a bundled agent that a file hides from models."""
-        return self._names.hidden_bundled(name) or self.find(name)
+        if bundled := self._names.hidden_bundled(name):
+            self._why.say(f"{name} is {bundled.source}, whatever shadows it")
+        return bundled or self.find(name)
 
     def namesake_of(self, bundled: str) -> Definition | None:
         return self._names.namesake_of(bundled)
 
     def hidden_by(self, definition: Definition) -> list[Definition]:
         return self._names.hidden.get((definition.name, definition.source), [])
+
+    def _explain_absence(self, definition: Definition) -> None:
+        if definition.shadowed_by:
+            self._why.say(f"{definition.source} is shadowed by {definition.shadowed_by}")
+        elif definition.agent is None and definition.problems:
+            worst = min(definition.problems, key=lambda each: each.severity != "error")
+            self._why.say(f"rejected {definition.describe(worst)}")
+
+    def _explain_choice(self, name: str, found: Definition) -> None:
+        if name != found.name:
+            self._why.say(
+                f"{name!r} is no agent's exact name, and means {found.name}: {likeness(name, found)}"
+            )
+        hidden = ", ".join(f"{each.source} ({each.scope})" for each in self.hidden_by(found))
+        self._why.say(f"{found.name} is {found.source} ({found.scope}), and shadows {hidden or 'nothing'}")
 
 
 def _rank_in_level(definition: Definition) -> tuple[bool, bool]:

@@ -12,6 +12,7 @@ from depute.core.hooks import Guards, Verdict
 from depute.core.rules import PlacedRule, Rules
 from depute.core.tools import Access, Admission, Applies, Approval, Proposal, Reads, Runs, Writes
 from depute.permissions.decision import Decision
+from depute.permissions.logbook import Logbook
 from depute.permissions.policy import Policy
 
 Answer = bool | str | dict[str, Any]
@@ -39,6 +40,8 @@ class PolicyGate(Struct, kw_only=True):
     async def admit(self, proposal: Proposal) -> Admission:
         verdict = await self.guards.before(proposal, self.covers)
         admission, decision = await self._weigh(proposal, verdict)
+        log = Logbook(self.agent, self.agent_id, admission.proposal)
+        log.weighed(verdict, decision)
         if admission.refusal:
             return admission
         if verdict.permission == "ask" and decision.verdict == "allow":
@@ -48,6 +51,7 @@ class PolicyGate(Struct, kw_only=True):
         answered, _ = await self._weigh(
             admission.proposal, await self._question(admission.proposal, decision)
         )
+        log.settled(answered)
         return replace(answered, context=admission.context + answered.context)
 
     async def covers(self, rule: PlacedRule, proposal: Proposal) -> bool:
@@ -79,6 +83,8 @@ class PolicyGate(Struct, kw_only=True):
     async def _question(self, proposal: Proposal, decision: Decision) -> Verdict:
         may_ask = self.policy.terms.mode != "dontAsk"
         verdict = await self.guards.on_question(proposal, self.covers) if may_ask else Verdict()
+        log = Logbook(self.agent, self.agent_id, proposal)
+        log.hooks("PermissionRequest", verdict)
         if verdict.objection or verdict.permission == "allow":
             return verdict
         if not (may_ask and self.ask):
@@ -93,6 +99,7 @@ class PolicyGate(Struct, kw_only=True):
             call_id=proposal.id,
         )
         answer = await self.ask(approval)
+        log.answered(answer)
         if answer is True or isinstance(answer, dict):
             return Verdict(arguments=answer if isinstance(answer, dict) else None)
         return Verdict(objection=f"the user said no: {answer}" if answer else "the user said no")

@@ -7,12 +7,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.errors import UsageError, did_you_mean
+from depute.core.explaining import Explainer
 from depute.providers.claude import ALIASES, LATEST, identify
 from depute.providers.clouds.names import owner
 from depute.providers.known import LOCAL, Provider, is_on
 
 _NO_PREFERENCE = ("", "inherit", "default")
 _MAKERS = {"gpt-": "openai", "o1": "openai", "o3": "openai", "o4": "openai", "gemini-": "gemini"}
+_FOR_SUBAGENTS = "CLAUDE_CODE_SUBAGENT_MODEL"
+_FORCE = "CLAUDE_CODE_SUBAGENT_MODEL_FORCE"
 _UNSUPPORTED_SWITCHES = ("CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS")
 
 
@@ -37,6 +40,7 @@ class Chooser:
     def __init__(self, providers: Mapping[str, Provider], environ: Mapping[str, str]) -> None:
         self._providers = providers
         self._environ = environ
+        self._why = Explainer("model")
         clouds = (each for each in providers.values() if each.cloud and is_on(environ, each.cloud.switch))
         self._switched_to = next(clouds, None)
 
@@ -71,18 +75,44 @@ class Chooser:
 
     def main(self, flag: str | None, setting: str | None, claude_setting: str | None) -> tuple[Choice, str]:
         """The main model, and the name that asked for it, which is empty where it is a default."""
-        names = [name for each in (flag, self._environ.get("DEPUTE_MODEL"), setting) if (name := _tidy(each))]
-        if names:
+        variable = self._environ.get("DEPUTE_MODEL")
+        sources = {"--model": flag, "DEPUTE_MODEL": variable, "`model` in depute's settings": setting}
+        given = {source: name for source, each in sources.items() if (name := _tidy(each))}
+        if names := list(given.values()):
+            ranked = ", over ".join(f"{name!r} from {source}" for source, name in given.items())
+            self._why.say(f"the main model is {ranked}")
             return self._chosen(names[0], beneath=names[1:]), names[0]
         home, default = self._home(), next(iter(self.with_keys()), choice(LOCAL))
         claude_code = _tidy(self._environ.get("ANTHROPIC_MODEL")) or _tidy(claude_setting)
+        self._why.say(f"no flag, variable or setting of depute's names a model, and {self._ground(default)}")
         if default.provider != home.name or not claude_code:
+            self._why.say(f"the main model is that provider's default, {default.name}")
             return default, ""
+        is_variable = _tidy(self._environ.get("ANTHROPIC_MODEL"))
+        source = "ANTHROPIC_MODEL" if is_variable else "`model` in Claude Code's settings"
+        self._why.say(f"the main model is {claude_code!r} from {source}")
         claude = _claude_name(claude_code)
         # A cloud retires models in its own time, and a deployment may be named like any of them.
         if claude and (claude in ALIASES or not home.cloud):
             return self._claude(home.name, claude), claude
         return choice(home.name, claude_code), claude_code
+
+    def _ground(self, default: Choice) -> str:
+        """Why this provider serves when none is named."""
+        if self._switched_to and self._switched_to.cloud:
+            return f"{self._switched_to.cloud.switch} chooses {default.provider}"
+        if default.provider == LOCAL:
+            return f"no key is set, which leaves {LOCAL}"
+        variable = self._providers[default.provider].key_variable(self._environ)
+        return f"{variable} is the first key that is set, which chooses {default.provider}"
+
+    def overruling_variable(self, wanted: str | None, *, follows_subagent_variable: bool) -> str | None:
+        """The variable that decides in place of what an agent asks for, if one does."""
+        if is_on(self._environ, _FORCE):
+            return _FORCE
+        is_silent = not (wanted or "").strip()
+        is_set = _tidy(self._environ.get(_FOR_SUBAGENTS))
+        return _FOR_SUBAGENTS if is_silent and follows_subagent_variable and is_set else None
 
     def beside(self, other: Choice, name: str) -> Choice:
         return self._claude_beside(other, _tidy(name) or "") or self._qualified(name)
@@ -91,11 +121,8 @@ class Chooser:
         self, main: Choice, wanted: str | None, *, may_change_provider: bool, follows_subagent_variable: bool
     ) -> Choice:
         main = replace(main, warnings=())
-        variable = self._environ.get("CLAUDE_CODE_SUBAGENT_MODEL")
-        forced = is_on(self._environ, "CLAUDE_CODE_SUBAGENT_MODEL_FORCE")
-        silent = not (wanted or "").strip()
-        if forced or (silent and follows_subagent_variable):
-            return self._from_variable(main, _tidy(variable))
+        if self.overruling_variable(wanted, follows_subagent_variable=follows_subagent_variable):
+            return self._from_variable(main, _tidy(self._environ.get(_FOR_SUBAGENTS)))
         name = _tidy(wanted)
         if not name:
             return main
@@ -116,7 +143,7 @@ class Chooser:
         claude = _claude_name(name)
         standing = self._provider_of(beneath[0]) if beneath else None
         if claude and standing and (mapped := _mapped(standing, claude)):
-            return mapped
+            return self._by_settings(claude, mapped)
         home = standing if standing and standing.serves_claude else self._home()
         if owner(name) == home.name or (home.name == "foundry" and not claude and ":" not in name):
             return choice(home.name, name)
@@ -142,7 +169,7 @@ class Chooser:
         if self._providers[main.provider].serves_claude:
             return self._claude(main.provider, claude, main)
         if mapped := _mapped(self._providers[main.provider], claude):
-            return mapped
+            return self._by_settings(claude, mapped)
         if (own := identify(main.model)) and own.family == ALIASES.get(claude):
             return main
         advice = f"To give it one, set it under [providers.{main.provider}.aliases]."
@@ -155,17 +182,25 @@ class Chooser:
         aliases = self._providers[home].aliases
         family = ALIASES.get(name)
         if mapped := aliases.get(name) or aliases.get(family or ""):
-            return choice(home, mapped)
+            return self._by_settings(name, choice(home, mapped))
         if family:
             if main and (own := identify(main.model)) and own.family == family:
+                self._why.say(f"{name!r} stays {main.name}, which is of that family")
                 return main
-            return choice(home, self.pin(home, family) or LATEST[family])
+            pinned = self.pin(home, family)
+            why = f"by ANTHROPIC_DEFAULT_{family.upper()}_MODEL" if pinned else "the latest of its family"
+            self._why.say(f"{name!r} on {home} is {pinned or LATEST[family]}, {why}")
+            return choice(home, pinned or LATEST[family])
         claude = identify(name)
         if claude and claude.retired and claude.family in LATEST:
             heir = self._claude(home, claude.family, main)
             return replace(heir, warnings=(f"{name} is retired: using {heir.name}.",))
         # Foundry proposes a model's id, less its date, as the name of a deployment.
         return choice(home, re.sub(r"-\d{8}$", "", name) if home == "foundry" else name)
+
+    def _by_settings(self, alias: str, mapped: Choice) -> Choice:
+        self._why.say(f"{alias!r} is {mapped.name}, by [providers.{mapped.provider}.aliases] in settings")
+        return mapped
 
     def _provider_of(self, name: str) -> Provider | None:
         return self._providers.get(name.partition(":")[0].strip().lower())
@@ -180,7 +215,7 @@ class Chooser:
         """A model of a provider that was named. Anything but an alias is sent as it was written."""
         alias = model.lower() or "default"
         if mapped := provider.aliases.get(alias):
-            return choice(provider.name, mapped)
+            return self._by_settings(alias, choice(provider.name, mapped))
         if provider.serves_claude and alias in (*ALIASES, "default"):
             return self._claude(provider.name, ALIASES.get(alias, "sonnet"))
         model = model or provider.default_model or ""

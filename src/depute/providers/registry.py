@@ -88,6 +88,9 @@ class Providers:
         )
         return self._using(self._available.for_agent(chosen, main))
 
+    def overruling_variable(self, wanted: str | None, *, follows_subagent_variable: bool) -> str | None:
+        return self._chooser.overruling_variable(wanted, follows_subagent_variable=follows_subagent_variable)
+
     def search_terms(self, choice: Choice) -> SearchTerms | None:
         """The most that one search by this model's provider costs, or None where it has no search."""
         provider = self._providers.get(choice.provider)

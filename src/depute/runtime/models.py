@@ -1,5 +1,6 @@
 """Which model an agent gets: the call's, its file's, `CLAUDE_CODE_SUBAGENT_MODEL`, or its parent's."""
 
+import logging
 import re
 from functools import partial
 
@@ -12,23 +13,34 @@ from depute.providers.registry import Choice
 from depute.runtime.order import Order
 from depute.runtime.services import Services
 
+_log = logging.getLogger("depute")
+
 
 def choose_model(order: Order, parents: Choice | Model | None, services: Services) -> Choice | Model:
+    assert isinstance(order.agent, Agent)
+    model, why = _choose(order, parents, services)
+    name, warnings = (model.name, model.warnings) if isinstance(model, Choice) else (model.info.name, ())
+    _log.debug("model: %s gets %s: %s", order.agent.name, name, " ".join([f"{why}.", *warnings]))
+    return model
+
+
+def _choose(order: Order, parents: Choice | Model | None, services: Services) -> tuple[Choice | Model, str]:
     """A child starts from its parent's model, so an alias never takes its code to another provider."""
     agent, built_in = order.agent, order.scope == "built-in"
     assert isinstance(agent, Agent)
     if order.model is not None and not isinstance(order.model, str):
-        return order.model
+        return order.model, "it had that before, or the program gave it"
     if fallback := services.setup.options.get("fallback_model"):
         services.providers.main(fallback)  # A wrong name must not wait for an outage to come to light.
     main = parents or services.main_model()
+    inherited = "it has its parent's model" if parents else "it has the main model"
     is_the_users = not parents and order.model and order.model == services.setup.options.get("model")
     if (
         not isinstance(main, Choice)
         or is_the_users
         or (order.role == "main" and not (order.model or agent.model))
     ):
-        return main
+        return main, inherited
     choose = partial(
         services.providers.for_agent,
         main,
@@ -45,5 +57,15 @@ def choose_model(order: Order, parents: Choice | Model | None, services: Service
         chosen = choose(family[0] if family else "inherit")
         unknown = f"{agent.name} sets `model: {agent.model}`, which is no model's name. Using {chosen.name}."
         chosen = replace(chosen, warnings=(unknown,))
+    variable = services.providers.overruling_variable(
+        order.model or agent.model, follows_subagent_variable=not order.is_a_searcher
+    )
+    reasons = {
+        f"{variable} decides": variable,
+        f"its caller asks for {order.model!r}": order.model,
+        f"its file says `model: {agent.model}`": agent.model,
+    }
+    why = next((reason for reason, holds in reasons.items() if holds), inherited)
     # The user did not write a built-in agent's alias, so its falling back to the main model is no news.
-    return replace(chosen, warnings=main.warnings + (() if built_in and not order.model else chosen.warnings))
+    warnings = main.warnings + (() if built_in and not order.model else chosen.warnings)
+    return replace(chosen, warnings=warnings), why
