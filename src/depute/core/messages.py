@@ -17,6 +17,10 @@ class Text(_Block, frozen=True, tag="text"):
     """Set where the runtime speaks in the user's role: what about, or else "news"."""
 
 
+INTERRUPTED = "The user interrupted your earlier work. Take it up again only if their latest message asks."
+"""The remark that follows such a message."""
+
+
 class ToolCall(_Block, frozen=True, tag="tool_call"):
     id: str
     name: str

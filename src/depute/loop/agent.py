@@ -13,7 +13,7 @@ from depute.core.events import Closing, Preamble, Prompted, Received, Recorder, 
 from depute.core.messages import Text
 from depute.core.model import Reply
 from depute.core.settings import Limits
-from depute.core.text import BYTES_PER_TOKEN
+from depute.core.text import BYTES_PER_TOKEN, counted
 from depute.core.tools import Background, Keep
 from depute.loop import compaction
 from depute.loop.calls import Room, Toolbox
@@ -151,7 +151,9 @@ class Loop(Struct, kw_only=True):
 
     def _limit_reached(self) -> Ending | None:
         if self.draft.turns >= self.limits.max_turns:
-            return Ending("max_turns", f"The agent reached its limit of {self.limits.max_turns} turns.")
+            return Ending(
+                "max_turns", f"The agent reached its limit of {counted(self.limits.max_turns, 'turn')}."
+            )
         if self.toolbox.repeats >= self.limits.repeats_before_stop:
             return Ending("loop", "The agent kept making the same call with the same result.")
         return None

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.events import Briefing, Effects, Prompted, Received
+from depute.core.messages import INTERRUPTED
 from depute.core.receipt import Cause
 from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle, well_formed
 from depute.hooks.caller import HookCaller
@@ -20,10 +21,6 @@ from depute.runtime.services import Services
 from depute.runtime.slash import SlashCommands
 
 MAX_OBJECTIONS = 8
-
-_INTERRUPTED = (
-    "The user interrupted your earlier work. Take it up again only if their latest message calls for that."
-)
 
 
 def task_room(free_bytes: int) -> int:
@@ -71,7 +68,7 @@ class Usher(Struct, kw_only=True):
             if output.is_error:
                 return self._turn_away("denied", output.text)
             text, effects = f"{text}\n\n{output.text}", output.effects
-        context += [_INTERRUPTED] * self._was_interrupted
+        context += [INTERRUPTED] * self._was_interrupted
         self.has_started = True
         if self._serves_the_user:
             self.services.greeted.add(self.summary.id)

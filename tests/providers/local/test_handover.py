@@ -6,7 +6,7 @@ import json
 import pytest
 
 import depute
-from depute.core.messages import Message, Text, ToolCall, ToolResult
+from depute.core.messages import INTERRUPTED, Message, Text, ToolCall, ToolResult
 from depute.core.model import FREE, ModelInfo, Reply
 from depute.providers.local.evidence.clues import Clues
 from depute.providers.local.evidence.exchange import Exchange
@@ -166,3 +166,24 @@ def test_only_a_follow_up_without_a_subject_borrows_one(follow_up, subjects, fil
     clues = Clues.of(exchange.task)
     assert (clues.names, clues.files) == (subjects, files)
     assert [message.text for message in exchange.earlier] == ["What is MAX_SIZE?", "`a.py:3` sets it to 1."]
+
+
+async def test_in_a_conversation_it_says_only_whom_it_has_asked_until_the_report_comes(project):
+    said = []
+    async with depute.Runtime(model=StandIn(), attendant=object(), on_event=said.append) as runtime:
+        await runtime.prompt("@agent-Explore Where is LIMIT set?")
+    own = [each.reply.text for each in said if isinstance(each, depute.events.Replied) and not each.parent_id]
+    assert own == ["", "I have asked Explore.", "`app.py:1`"]
+
+
+def test_a_request_that_follows_an_interruption_takes_the_place_of_the_one_broken_off():
+    new = (Text("Where is double?"), Text(INTERRUPTED, remark="news"))
+    exchange = Exchange.latest(
+        (
+            Message("user", (Text("Where is LIMIT set?"),)),
+            Message("assistant", (ToolCall("lookup_1_0", "Grep", "{}"),)),
+            Message("user", (ToolResult("lookup_1_0", "app.py:1"), *new)),
+        )
+    )
+    assert (exchange.task, exchange.opening.blocks, exchange.later) == ("Where is double?", new, ())
+    assert [each.text for each in exchange.earlier] == ["Where is LIMIT set?"]

@@ -25,6 +25,7 @@ _FORK = "fork"  # a copy of a small model knows no better
 _PROJECT_INSTRUCTIONS = "\n\n# Instructions from "
 _TOLD_TO_DELEGATE = re.compile(r"\bdelegate\b|\bhand\b[^.\n]*\b(sub)?agents?\b", re.I)
 _REPORT = re.compile(r'\A\[(?P<facts>.*)\]\n<subagent authority="none">\n(?P<text>(?s:.*))\n</subagent>')
+_LAUNCH = re.compile(r"\A\[(.+) \w+ is at work\. Its report will come in a later message\.\]\Z")
 _OPENING_PLACE = re.compile(r"^`([^`\n]+:\d+)`", re.M)
 _CHOOSE = "Start the agent whose description fits this request best."
 _CHOOSE_OR_ANSWER = "If this needs the project's files, start the agent that fits. If not, just reply."
@@ -96,7 +97,7 @@ def hand_over(exchange: Exchange, *, insist: bool) -> Evidence:
         return Evidence((), Findings(), messages, must_call=insist)
     later = (_ending_with(each, _PASS_ON) if _reports(each) else each for each in exchange.later)
     heard = exchange.later[:-2] if exchange.is_mending else exchange.later
-    findings = _findings(_reports(heard[-1])) if heard else Findings()
+    findings = (_wait(heard[-1]) or _findings(_reports(heard[-1]))) if heard else Findings()
     return Evidence((), findings, (*messages, *later))
 
 
@@ -114,6 +115,15 @@ def _reports(message: Message) -> list[re.Match[str]]:
     texts = [block.content for block in message.blocks if isinstance(block, ToolResult)]
     texts += [block.text for block in message.blocks if isinstance(block, Text) and message.role == "user"]
     return list(filter(None, map(_REPORT.match, texts)))
+
+
+def _wait(message: Message) -> Findings | None:
+    """Until a child in the background has reported, any answer would be invented."""
+    launches = (_LAUNCH.match(block.content) for block in message.blocks if isinstance(block, ToolResult))
+    names = [launch[1] for launch in launches if launch]
+    return (
+        Findings(admission=f"I have asked {', '.join(names)}.") if names and not _reports(message) else None
+    )
 
 
 def _findings(reports: list[re.Match[str]]) -> Findings:

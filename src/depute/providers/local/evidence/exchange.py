@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from depute.core.messages import Message, Text, ToolCall, ToolResult
+from depute.core.messages import INTERRUPTED, Message, Text, ToolCall, ToolResult
 from depute.core.text import clip_middle
 from depute.providers.local.evidence.clues import EARLIER, leans_on_what_went_before
 
@@ -30,8 +30,13 @@ class Exchange:
         if start and leans_on_what_went_before(task):
             before = f"{_request(messages[starts[-2]])}\n{messages[start - 1].text}"
             task += EARLIER + clip_middle(before, _EARLIER_BYTES, " ... ")
-        earlier = tuple(message for message in messages[:start] if not _is_a_look_up(message))
-        return cls(earlier, messages[start], messages[start + 1 :], task)
+        # After an interruption, the request stands behind the results of the work that it breaks off.
+        results = tuple(block for block in messages[start].blocks if isinstance(block, ToolResult))
+        before_it = (*messages[:start], *[Message("user", results)] * bool(results))
+        earlier = tuple(message for message in before_it if not _is_a_look_up(message))
+        return cls(
+            earlier, Message("user", messages[start].blocks[len(results) :]), messages[start + 1 :], task
+        )
 
     @property
     def is_mending(self) -> bool:
@@ -48,11 +53,8 @@ def _request(message: Message) -> str:
 
 def _is_a_follow_up(message: Message) -> bool:
     texts = [block for block in message.blocks if isinstance(block, Text)]
-    return (
-        message.role == "user"
-        and len(texts) == len(message.blocks)
-        and not all(each.remark for each in texts)
-    )
+    stands_alone = len(texts) == len(message.blocks) or any(each.text == INTERRUPTED for each in texts)
+    return message.role == "user" and stands_alone and not all(each.remark for each in texts)
 
 
 def _is_a_look_up(message: Message) -> bool:
