@@ -29,7 +29,10 @@ def interact(flags: dict[str, Any]) -> int:
     if picks_a_run:
         del options["resume"]
     launch = Launch(options=options, review=None, prompt=prompt, agent=agent, picks_a_run=picks_a_run)
-    debugging.send_to(find_places().state / "debug" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log")
+    if not debugging.file():  # On stderr, it would spoil the screen.
+        debugging.send_to(
+            find_places().state / "debug" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
+        )
     sys.setswitchinterval(SWITCH_SECONDS)
     return asyncio.run(_run(launch))
 
