@@ -22,7 +22,7 @@ from depute.runtime.finding import find
 _AGENTS_LISTED = 8
 
 
-class _Snapshot:
+class Snapshot:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.is_live = run.is_live  # First, so that an agent which ends meanwhile does not look interrupted.
@@ -119,7 +119,7 @@ def _result_of(run: Run) -> stored.Result | None:
 
 
 def show_runs(limit: int, *, everywhere: bool, as_json: bool) -> None:
-    snapshots = list(map(_Snapshot, islice(stored.latest(everywhere=everywhere), limit)))
+    snapshots = list(map(Snapshot, islice(stored.latest(everywhere=everywhere), limit)))
     if as_json:
         say_json([each.json(in_full=False) for each in snapshots])
     elif snapshots:
@@ -130,7 +130,7 @@ def show_runs(limit: int, *, everywhere: bool, as_json: bool) -> None:
 
 def show_one(prefix: str, *, as_json: bool) -> None:
     run, agent_id = find(prefix)
-    snapshot = _Snapshot(run)
+    snapshot = Snapshot(run)
     agent = next((each for each in snapshot.agents if each.id == agent_id), None)
     if as_json:
         say_json(snapshot.agent_json(agent, in_full=True) if agent else snapshot.json(in_full=True))
@@ -143,7 +143,7 @@ def show_one(prefix: str, *, as_json: bool) -> None:
         say(f"\n{text}")
 
 
-def _account_of(snapshot: _Snapshot) -> Iterator[str | None]:
+def _account_of(snapshot: Snapshot) -> Iterator[str | None]:
     result = snapshot.result
     if result and result.text:
         yield result.text
@@ -162,7 +162,7 @@ def _reports(agents: list[Summary]) -> Iterator[str]:
             yield each.receipt.text
 
 
-def _fields(snapshot: _Snapshot, agent: Summary) -> Iterator[tuple[str, str | None]]:
+def _fields(snapshot: Snapshot, agent: Summary) -> Iterator[tuple[str, str | None]]:
     yield from (("id", agent.id), ("run", snapshot.run.id), ("parent", agent.parent))
     yield from (("agent", agent.agent), ("model", agent.model), ("task", one_line(agent.task or "", 200)))
     yield "status", snapshot.status_of(agent)

@@ -42,11 +42,19 @@ def list_tasks(everywhere: bool, limit: int, as_json: bool) -> None:
 @_id
 @click.option("--diff", is_flag=True, help="Show what it changed, as a patch.")
 @_round
+@click.option("--html", metavar="FILE", help="Write it all as one web page. - is standard output.")
 @options.as_json
 @options.debug
-def show(prefix: str, diff: bool, round_number: int | None, as_json: bool) -> None:
+def show(prefix: str, diff: bool, round_number: int | None, html: str | None, as_json: bool) -> None:
     """Show where a run or an agent stands, and its report."""
-    if diff or round_number:
+    if html is not None:
+        others = {"--diff": diff, "--round": round_number, "--json": as_json}
+        if given := [flag for flag, value in others.items() if value]:
+            raise click.UsageError(f"--html cannot go with {' or '.join(given)}. Ask for one at a time.")
+        from depute.cli.page import write_page
+
+        write_page(prefix, html)
+    elif diff or round_number:
         from depute.cli.changes import show_diff
 
         show_diff(prefix, round_number, as_json=as_json)

@@ -1,0 +1,87 @@
+"""`depute tasks show --html`."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from depute.authoring.stats import AgentStats
+from depute.cli.overview import Snapshot
+from depute.cli.terminal import warn
+from depute.core.errors import StorageError, UsageError
+from depute.core.replacing import replace_file
+from depute.evals.masking import Mask
+from depute.journal.lifetime import Lifetime
+from depute.journal.runs import Run
+from depute.providers import known
+from depute.runtime.finding import find
+from depute.runtime.places import find_places
+from depute.settings.claude import load_claude_settings
+from depute.settings.config import load_settings
+from depute.views.page import Outcome, Subject, build_page
+from depute.workspace.internet.services import key_variable
+
+
+def write_page(prefix: str, target: str) -> None:
+    if target != "-":
+        _check_target(Path(target))
+    run, found = find(prefix)
+    snapshot = Snapshot(run)
+    result = snapshot.result
+    subject = Subject(
+        run=run,
+        status=snapshot.status,
+        outcome=Outcome(result.text, result.data, result.error) if result else None,
+        agent_id=found if found and run.journal(found).exists() else None,  # A worktree has no journal.
+    )
+    del snapshot  # It holds every report.
+    pieces = build_page(subject, hide=_hider_for(run), saved_by=_tokens_saved)
+    if target == "-":
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+    else:
+        _save(Path(target), pieces)
+        warn(f"Wrote {target}. It holds whole transcripts, so only you can read it.")
+
+
+def _check_target(path: Path) -> None:
+    """The page takes the place of what has this name, which must not be a device or a link."""
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        raise UsageError(
+            f"{path} is not an ordinary file. Give --html a file's name, or - for standard output."
+        )
+    if not path.parent.is_dir():
+        raise UsageError(f"There is no folder {path.parent} to write {path.name} in.")
+
+
+def _save(path: Path, pieces: Iterable[bytes]) -> None:
+    page = io.BytesIO()
+    page.writelines(pieces)
+    try:
+        replace_file(path, page.getvalue(), 0o600)
+    except OSError as error:
+        raise StorageError(f"{path} cannot be written: {error.strerror}. It is as it was.") from None
+
+
+def _tokens_saved(lifetime: Lifetime) -> int:
+    """As `depute agents stats` counts it."""
+    return AgentStats(
+        lifetime.agent, tokens_read=lifetime.tokens_read, tokens_returned=lifetime.tokens_returned
+    ).tokens_saved
+
+
+def _hider_for(run: Run) -> Callable[[str], str]:
+    """Hides every secret of this environment, and of the one that the run's settings would add."""
+    manifest = run.manifest()
+    options = manifest.options if manifest else {}
+    places = find_places(cwd if os.path.isdir(cwd := options.get("cwd", ".")) else None)
+    flag = options.get("settings")
+    is_there = flag and (flag.lstrip().startswith("{") or os.path.isfile(places.cwd / flag))
+    # Trust is of no account here: these settings only name more to hide.
+    settings, _ = load_settings(places, trusted=True)
+    claude = load_claude_settings(places, flag if is_there else None, trusted=True)
+    search = key_variable(settings.search) if settings.search else None
+    variables = known.key_variables(known.configured(settings)) | ({search} if search else set())
+    ours, theirs = Mask(os.environ, variables), Mask(claude.env, variables)
+    return lambda text: theirs.hide(ours.hide(text))
