@@ -1,7 +1,7 @@
 """Showing, applying and undoing the work of a run, stored or live."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from depute.journal.runs import Run
 from depute.runtime.finding import find
 from depute.runtime.patches import patches, remarks_on_branches
 from depute.runtime.places import find_places
-from depute.runtime.selection import Selection
+from depute.runtime.selection import Held, Selection
 from depute.workspace.changes import history, revising
 from depute.workspace.changes.keeper import Keeper
 from depute.workspace.changes.record import Step
@@ -28,16 +28,16 @@ def diff(task_id: str, *, round: int | None = None) -> str:
     return well_formed(os.fsdecode(raw_diff(task_id, round)))
 
 
-def raw_diff(task_id: str, round_number: int | None) -> bytes:
+def raw_diff(task_id: str | Held, round_number: int | None) -> bytes:
     with _opened(task_id, round_number) as (chosen, _):
         return b"".join(patches(chosen))
 
 
-def apply(task_id: str, *, force: bool = False, dry_run: bool = False) -> Revision:
+def apply(task_id: str | Held, *, force: bool = False, dry_run: bool = False) -> Revision:
     """Merges an isolated agent's work into the project as it is now. A conflict raises `ConflictError`."""
     with _opened(task_id) as (chosen, problems):
         chosen.check_ended()
-        agents = [chosen.head] if chosen.results.of(chosen.head) else chosen.waiting()
+        agents = chosen.to_apply()
         if len(agents) > 1:
             raise UsageError(
                 f"{chosen.id} has several isolated agents with changes. Apply each: {', '.join(agents)}."
@@ -53,13 +53,13 @@ def apply(task_id: str, *, force: bool = False, dry_run: bool = False) -> Revisi
         return replace(revision, notes=(*revision.notes, *remarks_on_branches(results)))
 
 
-def authors(task_id: str, paths: Sequence[str]) -> list[str]:
+def authors(task_id: str | Held, paths: Sequence[str]) -> list[str]:
     """Who can resolve conflicts in these files: of a worktree's agents, the last to change each."""
     with _opened(task_id) as (chosen, _):
         steps = (each for each in chosen.among(chosen.steps) if chosen.keeper.is_a_copy(each.root))
         last = {each.path: step.agents[0] for step in steps for each in step.changes}
         found = sorted({last[path] for path in paths if path in last})
-        return found if found and chosen.head in chosen.worktrees else [task_id]
+        return found if found and chosen.head in chosen.worktrees else chosen.to_apply()
 
 
 def _whereabouts(chosen: Selection) -> str:
@@ -71,7 +71,7 @@ def _whereabouts(chosen: Selection) -> str:
 
 
 def undo(
-    task_id: str,
+    task_id: str | Held,
     paths: Sequence[str | os.PathLike[str]] = (),
     *,
     round: int | None = None,
@@ -123,26 +123,32 @@ def _notes_on_undoing(
 
 
 @contextmanager
-def mended(run: Run) -> Iterator[tuple[Keeper, dict[str, str]]]:
+def mended(run: Run, cut_off: Collection[str] = ()) -> Iterator[tuple[Keeper, dict[str, str]]]:
     """Its keeper, once what a kill left unrecorded is recorded. And by agent, why a copy cannot be saved.
 
+    In a live run, whose opening has settled the commands, only the copies of `cut_off` are saved.
     Raises `ChangeError`.
     """
     keeper, problems = Keeper(run.folder, find_places(), os.environ), {}
     with keeper.held():
-        if not run.is_live:
+        if not (is_live := run.is_live):
             keeper.settle_commands()
-            for copy in (each for each in Copy.all_in(run.folder) if each.beginning()):
-                if problem := saving.save(copy, keeper).problem:
-                    problems[copy.agent] = f"{problem}. Its workspace is {copy.root}"
+        for copy in (each for each in Copy.all_in(run.folder) if not is_live or each.agent in cut_off):
+            if copy.beginning() and (problem := saving.save(copy, keeper).problem):
+                problems[copy.agent] = f"{problem}. Its workspace is {copy.root}"
         yield keeper, problems
 
 
 @contextmanager
-def _opened(task_id: str, round_number: int | None = None) -> Iterator[tuple[Selection, dict[str, str]]]:
-    run, found = find(task_id, or_revision=True)
+def _opened(
+    task_id: str | Held, round_number: int | None = None
+) -> Iterator[tuple[Selection, dict[str, str]]]:
+    if isinstance(task_id, Held):
+        run, found, cut_off = task_id.run, task_id.id or None, task_id.cut_off
+    else:
+        (run, found), cut_off = find(task_id, or_revision=True), frozenset()
     try:
-        with mended(run) as (keeper, problems):
-            yield Selection(run, found, keeper, round_number), problems
+        with mended(run, cut_off) as (keeper, problems):
+            yield Selection(run, found, keeper, round_number, cut_off), problems
     except GitError as error:
         raise ChangeError(f"{error}.") from None

@@ -1,6 +1,8 @@
 """The steps that an ID stands for: a run's, an agent's with its descendants', a worktree's, or a revision."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+
+from msgspec import Struct
 
 from depute.core.errors import UsageError
 from depute.journal.runs import Run
@@ -12,8 +14,19 @@ from depute.workspace.changes.results import Results
 from depute.workspace.isolation.shared import worktrees_of
 
 
+class Held(Struct, frozen=True):
+    """An agent or a revision, named by the process that has its run's lock."""
+
+    run: Run
+    id: str
+    cut_off: frozenset[str] = frozenset()
+    """Agents that a crash left without a receipt. To any other process, they seem to be at work."""
+
+
 class Selection:
-    def __init__(self, run: Run, found: str | None, keeper: Keeper, round_number: int | None) -> None:
+    def __init__(
+        self, run: Run, found: str | None, keeper: Keeper, round_number: int | None, cut_off: Collection[str]
+    ) -> None:
         """`round_number` counts from one."""
         is_live, is_an_agent = run.is_live, found and run.journal(found).exists()
         summaries = family_of(found, run) if found and is_an_agent else run.summaries()
@@ -27,9 +40,8 @@ class Selection:
                 self.agents.add(each.id)
         self.steps = keeper.record.about(self.agents) if is_an_agent else keeper.record.steps()
         self.results = Results(self.steps)
-        self.running = [
-            each.id for each in summaries if is_live and not each.receipt and each.id in self.agents
-        ]
+        unended = (each.id for each in summaries if not each.receipt and each.id not in cut_off)
+        self.running = [each for each in unended if is_live and each in self.agents]
         self.running += [each for each in worktrees if is_live and not self.results.of(each)]
         # A run stands for its only top agent, or for the worktree that has all its isolated work.
         tops = [each.id for each in summaries if not each.parent]
@@ -49,6 +61,10 @@ class Selection:
     def waiting(self) -> list[str]:
         """The isolated agents whose work is not applied."""
         return [each for each in self.results.agents() if each in self.agents and self.results.waiting(each)]
+
+    def to_apply(self) -> list[str]:
+        """Whose work applying means."""
+        return [self.head] if self.results.of(self.head) else self.waiting()
 
     def check_ended(self) -> None:
         if self.running:

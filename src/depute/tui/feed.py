@@ -13,6 +13,7 @@ from depute.journal.runs import Run
 from depute.views.board import Activity, Board
 from depute.views.transcript import Transcript
 
+FRAME_SECONDS = 1 / 15
 _JOURNAL_SECONDS = 0.02
 _JOURNAL_TRIES = 100
 

@@ -107,6 +107,9 @@ class Session:
     async def offers(self) -> list[str]:
         return await self._backstage(self._chat.offers)
 
+    async def why_not_unattended(self) -> str | None:
+        return await self._backstage(self._chat.why_not_unattended)
+
     async def planner(self) -> str:
         return await self._backstage(self._chat.bundled, "Plan")
 
@@ -133,7 +136,10 @@ class Session:
         raise UsageError(f"Its run has ended. `depute tasks send {agent.id}` continues it.")
 
     def watching(self, agent: Activity) -> AbstractAsyncContextManager[Transcript]:
-        return self.feed.watching(agent, Run(self.run.folder.with_name(agent.run_id)).journal(agent.id))
+        return self.feed.watching(agent, self.run_of(agent).journal(agent.id))
+
+    def run_of(self, agent: Activity) -> Run:
+        return Run(self.run.folder.with_name(agent.run_id))
 
     async def host(self, work: Callable[[Chat], Awaitable[_T]], options: Options) -> _T:
         """Does `work` in a run of its own, on the agents' thread. Its agents and questions show here."""

@@ -10,18 +10,17 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from depute.core.errors import DeputeError
-from depute.tui.agents.screen import AgentScreen
-from depute.tui.agents.tree import AgentTree
+from depute.tui.agents import AgentScreen, AgentTree
 from depute.tui.approvals.panel import QuestionPanel
 from depute.tui.commands import Commands, Desk
 from depute.tui.commands.reviewing import Review
 from depute.tui.composer import Composer
+from depute.tui.feed import FRAME_SECONDS
 from depute.tui.modes import Modes
 from depute.tui.session import Session
 from depute.tui.status import StatusLine
 from depute.tui.transcript import TranscriptView
 
-FRAME_SECONDS = 1 / 15
 _HINT_SECONDS = 3
 
 
@@ -30,12 +29,14 @@ class Workbench(Screen[None]):
     Workbench > #work { height: 1fr; min-height: 3; }
     Workbench TranscriptView { width: 1fr; height: 1fr; }
     Workbench.-narrow AgentTree { width: 100%; height: auto; max-height: 40%; }
+    Workbench.-narrow AgentTree:focus { max-height: 70%; }
     Workbench.-wide > #work { layout: horizontal; }
     Workbench.-wide AgentTree { width: 42%; max-width: 80; height: 100%; }
     """
     AUTO_FOCUS = "Composer"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "interrupt"),
+        Binding("tab", "question"),
         Binding("ctrl+b", "background", priority=True),
         Binding("ctrl+t", "tree", priority=True),
         Binding("ctrl+o", "unfold", priority=True),
@@ -48,6 +49,7 @@ class Workbench(Screen[None]):
         self.composer = Composer(lambda: session.setup, lambda: self._commands.completions())
         self._view = TranscriptView(session.feed.conversation, session.feed.board, session.feed.main)
         self._tree = AgentTree(session)
+        self._panel = QuestionPanel(session.questions, self.composer, lambda: session.feed.board)
         self._status = StatusLine()
         self._modes = Modes(session, self.attempt)
         self._commands = Commands(Desk(self, session, review))
@@ -56,7 +58,7 @@ class Workbench(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Container(self._view, self._tree, id="work")
-        yield QuestionPanel(self.session.questions, self.composer)
+        yield self._panel
         yield self.composer
         yield self._status
 
@@ -68,10 +70,11 @@ class Workbench(Screen[None]):
 
     def _next_frame(self) -> None:
         """Widgets are told nothing of single events, so 200 agents cost the screen little more than one."""
-        self._modes.follow(self.session.feed.catch_up())
+        self._modes.follow(arrived := self.session.feed.catch_up())
         self._view.agent = self.session.feed.main
         self._view.catch_up()
-        self._tree.catch_up()
+        self._tree.catch_up(arrived)
+        self._panel.catch_up()
         hint, until = self._hint
         self._status.show(self.session, hint if time.monotonic() < until else "")
 
@@ -104,7 +107,7 @@ class Workbench(Screen[None]):
         self.attempt(submit)
 
     def on_agent_tree_opened(self, event: AgentTree.Opened) -> None:
-        self.app.push_screen(AgentScreen(self.session, event.agent))
+        self.app.push_screen(AgentScreen(self.session, event.agent, to_write=event.to_write))
 
     def action_interrupt(self) -> None:
         main = self.session.feed.main
@@ -121,11 +124,23 @@ class Workbench(Screen[None]):
         if not await self.session.send_to_background():
             self.hint("No agent is in the foreground.")
 
-    def action_tree(self) -> None:
-        if not self._tree.display:
-            self.hint("No agent has started yet.")
+    def action_question(self) -> None:
+        if self._panel.question:
+            self._panel.enter()
         else:
-            (self.composer if self._tree.has_focus else self._tree).focus()
+            self.focus_next()
+
+    def action_tree(self) -> None:
+        if self._tree.has_focus:
+            self.composer.focus()
+        else:
+            self.show_tree()
+
+    def show_tree(self) -> None:
+        if self.session.feed.board.agents:
+            self._tree.reveal()
+        else:
+            self.hint("No agent has started yet.")
 
     def action_unfold(self) -> None:
         self._view.toggle_details()

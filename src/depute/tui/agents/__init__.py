@@ -1,1 +1,6 @@
 """The live tree, and the screens of one agent."""
+
+from depute.tui.agents.screen import AgentScreen
+from depute.tui.agents.tree import AgentTree
+
+__all__ = ["AgentScreen", "AgentTree"]

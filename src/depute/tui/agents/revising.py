@@ -1,0 +1,132 @@
+"""Applying and undoing an agent's work: a dry run, a question, and then the deed."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, Protocol
+
+from msgspec import Struct
+from textual.app import App
+
+from depute.core.errors import ChangeError, ConflictError, UsageError
+from depute.core.revision import Revision
+from depute.core.text import first_few
+from depute.runtime import revisions
+from depute.runtime.selection import Held
+from depute.tui.agents.labels import name_of
+from depute.tui.dialogs import Choose, confirm
+from depute.tui.session import Session
+from depute.views.board import Activity
+from depute.views.revisions import MAKE_WAY, changes_in, upshot, warnings_on
+
+_MOST_NAMES = 20
+_MOST_LINES = 500
+_RESOLVE = "Resolve the conflicts"
+
+_Way = Literal["leave", "resolve", "force"]
+
+
+class _Revise(Protocol):
+    def __call__(self, task_id: Held, *, force: bool, dry_run: bool) -> Revision: ...
+
+
+class _Deed(Struct, frozen=True):
+    verb: str
+    past: str
+    revise: _Revise
+    forcing: str
+    """What force does about a conflict."""
+
+
+_APPLY = _Deed("apply", "applied", revisions.apply, "Take the agent's version of these files")
+_UNDO = _Deed("undo", "undid", revisions.undo, "Put these files back as they were, later edits and all")
+_TAKE_BACK = _Deed("take back", "took back their last apply or undo of", revisions.undo, _UNDO.forcing)
+
+
+def held(agent: Activity, session: Session, revision_id: str | None = None) -> Held:
+    """An agent that was cut off counts as at work while a descendant is, which may share its copy."""
+    interrupted = (each for each in agent.subtree() if each.status == "interrupted")
+    cut_off = (each.id for each in interrupted if not any(below.is_at_work for below in each.subtree()))
+    return Held(session.run_of(agent), revision_id or agent.id, frozenset(cut_off))
+
+
+class Reviser:
+    """Call its methods in a worker. They raise `DeputeError`."""
+
+    def __init__(
+        self, agent: Activity, session: Session, app: App[None], tell: Callable[[str], None]
+    ) -> None:
+        self.last: Revision | None = None
+        """What `take_back` would revert."""
+        self._agent = agent
+        self._session = session
+        self._app = app
+        self._tell = tell
+
+    async def apply(self) -> None:
+        await self._revise(_APPLY, self._ended)
+
+    async def undo(self) -> None:
+        await self._revise(_UNDO, self._ended)
+
+    async def take_back(self) -> None:
+        if not self.last:
+            raise UsageError("Nothing was applied or undone here.")
+        await self._revise(_TAKE_BACK, partial(held, self._agent, self._session, self.last.id))
+
+    def _ended(self) -> Held:
+        if busy := next((each for each in self._agent.subtree() if each.is_at_work), None):
+            raise UsageError(f"{name_of(busy)} is still at work. Wait for it, or stop it with x.")
+        return held(self._agent, self._session)
+
+    async def _revise(self, deed: _Deed, target: Callable[[], Held], *, force: bool = False) -> None:
+        try:
+            planned = await asyncio.to_thread(deed.revise, target(), force=force, dry_run=True)
+            if not (planned.files or planned.in_git):
+                self._tell("\n".join(filter(None, [upshot(planned, deed.verb), *warnings_on(planned)])))
+            elif await self._is_wanted(deed, planned, force=force):
+                self._tell("Working\u2026")
+                done = await asyncio.to_thread(self._carry_out, deed, target(), force=force)
+                self.last = done if done.id else self.last
+                self._tell("\n".join(filter(None, [upshot(done, deed.verb), *warnings_on(done)])))
+        except ConflictError as error:
+            if force:
+                raise ChangeError(f"{error}\n{MAKE_WAY}") from None
+            match await self._way_out(deed, error):
+                case "force":
+                    await self._revise(deed, target, force=True)
+                case "resolve":
+                    await self._have_resolved(target(), error)
+
+    async def _is_wanted(self, deed: _Deed, planned: Revision, *, force: bool) -> bool:
+        changes = list(changes_in(planned))
+        changes[_MOST_LINES:] = [f"and {len(changes) - _MOST_LINES:,} more"] * (len(changes) > _MOST_LINES)
+        lines = [*warnings_on(planned), upshot(planned, deed.verb, dry_run=True), *changes]
+        doing = deed.verb.capitalize() + " by force" * force
+        what = "the last step" if deed is _TAKE_BACK else f"the work of {name_of(self._agent)}"
+        title = f"{deed.verb.capitalize()} {what}?"
+        return bool(await self._app.push_screen_wait(confirm(title, "\n".join(filter(None, lines)), doing)))
+
+    def _carry_out(self, deed: _Deed, target: Held, *, force: bool) -> Revision:
+        """Blocks. The main agent is told from here, since closing the screen does not stop a thread."""
+        done = deed.revise(target, force=force, dry_run=False)
+        if done.id:
+            whose = (
+                "your work" if self._agent.is_main else f"the work of {self._agent.name} ({self._agent.id})"
+            )
+            files = first_few([*done.files, *done.in_git], _MOST_NAMES)
+            self._session.for_next_prompt.append(f"The user {deed.past} {whose}, which changed {files}.")
+        return done
+
+    async def _way_out(self, deed: _Deed, error: ConflictError) -> _Way | None:
+        ways: list[tuple[str, _Way]] = [("Leave it", "leave")]
+        if deed is _APPLY:
+            ways.append(("Have the agent merge your changes with its own", "resolve"))
+        ways.append((f"{deed.forcing} (can be taken back)", "force"))
+        self._tell("")
+        return await self._app.push_screen_wait(Choose("Conflict", ways, str(error)))
+
+    async def _have_resolved(self, target: Held, error: ConflictError) -> None:
+        for author in await asyncio.to_thread(revisions.authors, target, error.files):
+            await self._session.tell(self._session.feed.board.agents[author], _RESOLVE)
+        self._tell("The agent was asked to resolve the conflicts. Apply its work when it has ended.")
