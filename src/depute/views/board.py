@@ -23,6 +23,14 @@ class Stretch(Struct):
     ended: float | None = None
 
 
+class Signing(Struct, frozen=True):
+    """One of an agent's receipts. Those of one round are cumulative."""
+
+    time: float
+    round: int
+    report: Report
+
+
 class Activity(Struct, kw_only=True):
     """One agent, through every time that it starts and ends. It holds no transcript."""
 
@@ -50,6 +58,8 @@ class Activity(Struct, kw_only=True):
     """The size of its conversation at its latest reply."""
     stretches: list[Stretch] = []
     receipt: Report | None = None
+    signings: list[Signing] = []
+    round: int = 0
     last_heard: float = 0
     stored_events: int = 0
     """How many events its journal has, once it is written."""
@@ -104,12 +114,13 @@ class Activity(Struct, kw_only=True):
                 self.calls.pop(result.call_id, None)
             case events.Ended(report):
                 self.receipt = report
+                self.signings.append(Signing(event.time, self.round, report))
                 self.end(report.status, event.time)
 
     def _begin(self, started: events.Started, time: float) -> None:
         self.run_id, self.name, self.model = started.run_id, started.agent, started.model
         self.mode, self.depth = started.permission_mode, started.depth
-        self.errand = started.errand or self.errand
+        self.errand, self.round = started.errand or self.errand, started.round
         if commission := started.commission:
             self.color, self.is_main = commission.definition.get("color"), commission.role == "main"
         self.end("queued", self.last_heard)  # A crash, or a change of model, left the last stretch open.

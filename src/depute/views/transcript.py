@@ -42,6 +42,7 @@ class Call(_Entry):
     has_begun: bool = False
     result: ToolResult | None = None
     effects: events.Effects = events.Effects()
+    id: str = ""
 
 
 class Remark(_Entry):
@@ -91,7 +92,7 @@ class Transcript:
             case events.Replied(reply):
                 self._say(reply.text, event.time)
                 for each in reply.calls:
-                    call = Call(each.name, each.arguments, time=event.time)
+                    call = Call(each.name, each.arguments, id=each.id, time=event.time)
                     self._calls[each.id] = self.add(call), call
             case events.Received(text, from_caller=True):
                 asked = Asked(text, is_waiting=True, time=event.time)
