@@ -102,6 +102,8 @@ def test_a_workflow_has_its_result():
     assert ["strong", "Two"] in shown["body"][0]
     assert (json.loads(shown["data"]), shown["error"]) == ({"count": 2}, result["error"])
     assert data_of(report.id)[0]["result"] is None
+    save_step(Run(Path(report.journal).parent), StoredStep(stored.COMMAND_KEY, {"job": "ReviewJob"}))
+    assert data_of("flow")[0]["result"]["body"] == [["pre", result["text"]]]
 
 
 def test_no_key_is_in_it_whole_or_in_part(home, monkeypatch):

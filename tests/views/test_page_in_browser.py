@@ -105,6 +105,8 @@ def test_the_keyboard_is_enough(visit):
     expect(page.locator(".task")).to_be_hidden()
     page.keyboard.press("Escape")
     expect(page.get_by_role("tree")).to_be_focused()
+    page.locator(NAMES).first.click()
+    expect(page.locator("#detail")).to_be_focused()
 
 
 def test_each_agent_has_its_colour_in_both_themes(visit):

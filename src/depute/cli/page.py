@@ -8,12 +8,14 @@ from pathlib import Path
 
 from depute.authoring.stats import AgentStats
 from depute.cli.overview import Snapshot
+from depute.cli.stored import COMMAND_KEY, Result
 from depute.cli.terminal import warn
 from depute.core.errors import StorageError, UsageError
 from depute.core.replacing import replace_file
 from depute.evals.masking import Mask
 from depute.journal.lifetime import Lifetime
 from depute.journal.runs import Run
+from depute.journal.steps import load_step
 from depute.providers import known
 from depute.runtime.finding import find
 from depute.runtime.places import find_places
@@ -22,17 +24,19 @@ from depute.settings.config import load_settings
 from depute.views.page import Outcome, Subject, build_page
 from depute.workspace.internet.services import key_variable
 
+# The others lay out code and lists for a terminal, which rendering would garble.
+_JOBS_IN_MARKDOWN = ("ExploreJob", "RunJob")
+
 
 def write_page(prefix: str, target: str) -> None:
     if target != "-":
         _check_target(Path(target))
     run, found = find(prefix)
     snapshot = Snapshot(run)
-    result = snapshot.result
     subject = Subject(
         run=run,
         status=snapshot.status,
-        outcome=Outcome(result.text, result.data, result.error) if result else None,
+        outcome=_outcome(run, snapshot.result) if snapshot.result else None,
         agent_id=found if found and run.journal(found).exists() else None,  # A worktree has no journal.
     )
     del snapshot  # It holds every report.
@@ -43,6 +47,12 @@ def write_page(prefix: str, target: str) -> None:
     else:
         _save(Path(target), pieces)
         warn(f"Wrote {target}. It holds whole transcripts, so only you can read it.")
+
+
+def _outcome(run: Run, result: Result) -> Outcome:
+    command = load_step(run, COMMAND_KEY)
+    is_markdown = not command or command.value["job"] in _JOBS_IN_MARKDOWN
+    return Outcome(result.text, result.data, result.error, is_markdown)
 
 
 def _check_target(path: Path) -> None:

@@ -70,10 +70,11 @@ def _chosen(board: Board, agent_id: str | None) -> list[Activity]:
 
 
 def _result(outcome: Outcome, describer: Describer) -> Result | None:
-    if outcome == Outcome("", None, None):  # A sweep with no reducer has only its agents' reports.
+    if not (outcome.text or outcome.data or outcome.error):  # As after a sweep with no reducer.
         return None
     data = None if outcome.data is None else laid_out(outcome.data)
-    return Result(describer.markdown(outcome.text), data, outcome.error)
+    render = describer.markdown if outcome.is_markdown else describer.plain
+    return Result(render(outcome.text), data, outcome.error)
 
 
 def _row(agent: Activity, dossier: Dossier, describer: Describer, saved: int, now: float) -> Row:

@@ -26,6 +26,9 @@ class Describer:
     def markdown(self, text: str, citations: tuple[Citation, ...] = ()) -> msgspec.Raw:
         return msgspec.Raw(msgspec.json.encode(prose(self._scrubber.text(text), citations)))
 
+    def plain(self, text: str, citations: tuple[Citation, ...] = ()) -> msgspec.Raw:
+        return msgspec.Raw(msgspec.json.encode(verbatim(self._scrubber.text(text), citations)))
+
     def detail(self, agent: Activity, dossier: Dossier) -> Detail:
         entries = dossier.transcript.entries
         return Detail(
@@ -43,8 +46,7 @@ class Describer:
         if report.output is None:
             body = self.markdown(report.text, report.citations)
         else:
-            data = self._scrubber.text(laid_out(report.output))
-            body = msgspec.Raw(msgspec.json.encode(verbatim(data, report.citations)))
+            body = self.plain(laid_out(report.output), report.citations)
         error = _why(report)
         return Account(
             time=end.time, status=report.status, error=error, body=body, citations=report.citations

@@ -41,7 +41,7 @@ def prose(text: str, citations: Iterable[Citation] = ()) -> list[Node]:
 
 
 def verbatim(text: str, citations: Iterable[Citation] = ()) -> list[Node]:
-    return [["pre", *_Marker(citations).code(text)]]
+    return [["pre", *_Marker(citations).code(text)]] if text else []
 
 
 def _depth(token: Token) -> int:

@@ -16,6 +16,7 @@ class Outcome(Struct, frozen=True):
     text: str
     data: Any
     error: str | None
+    is_markdown: bool
 
 
 class Row(Struct, kw_only=True):

@@ -34,7 +34,7 @@ function drawHeader() {
   byId("standing").append(element("span.muted", models.join(", ")));
   byId("totals").append(
     tile("Agents", whole(rows.length), unfinished ? `${whole(unfinished)} not completed` : rows.length > 0 && "all completed"),
-    tile("Time", duration(lengthOf(periods)), pauses || "from start to last word"),
+    tile("Time", duration(lengthOf(periods)), pauses || "by the clock"),
     tile("Cost", cost(billOf(rows)), billOf(rows).is_unpriced ? "a model has no known price" : "of all agents"),
     tile("Tokens", compact(sum(rows, (agent) => agent.tokens)), "sent and received"),
     tile("Context saved", compact(sum(rows, (agent) => agent.saved ?? 0)), "tokens read, less returned"),
@@ -121,6 +121,7 @@ class Filters {
 
 function showDetail(agent) {
   byId("detail").replaceChildren(detail.draw(agent, JSON.parse(detailBlocks[agent.place].textContent)));
+  if (byId("detail").getBoundingClientRect().top < 0) byId("detail").scrollIntoView();
   // Browsers limit how often an address may change, and a key that is held down would pass that.
   const remember = () => timeline.chosen === agent && history.replaceState(null, "", `#${agent.id}`);
   if (location.hash || agent.place) setTimeout(remember, SETTLING_MS);

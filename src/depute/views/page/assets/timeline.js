@@ -19,6 +19,7 @@ class Timeline {
   #list = byId("rows");
   #agents;
   #onChoose;
+  #onOpen;
   #axis;
   #backdrop;
   #filter;
@@ -30,6 +31,7 @@ class Timeline {
   constructor(agents, { onChoose, onOpen }) {
     this.#agents = agents;
     this.#onChoose = onChoose;
+    this.#onOpen = onOpen;
     this.#box.addEventListener("scroll", () => this.#drawRows());
     this.#box.addEventListener("keydown", (event) => {
       if (event.altKey || event.ctrlKey || event.metaKey) return;
@@ -183,8 +185,10 @@ class Timeline {
     );
     row.classList.toggle("context", this.#filter.matches?.(agent) === false);
     row.addEventListener("click", (event) => {
+      const wasChosen = agent === this.chosen;
       this.choose(agent);
       if (canFold && event.target === twisty) this.#toggle(agent);
+      else if (wasChosen) this.#onOpen();
     });
     return withAttributes(row, {
       id: `row-${agent.place}`,
