@@ -11,10 +11,9 @@ from depute.cli.progress import ProgressView
 from depute.cli.terminal import warn
 from depute.core.text import one_line, printable
 from depute.core.tools import Approval
-from depute.permissions.approvals import details_of, scope_of
+from depute.permissions.approvals import Grants, details_of, scope_of
+from depute.runtime.first_model import find_offers, setup_without_model
 from depute.runtime.options import Options
-from depute.runtime.services import Services
-from depute.runtime.setup import load_setup
 from depute.settings.config import save_model
 
 
@@ -29,18 +28,17 @@ def can_ask() -> bool:
 class Approver:
     def __init__(self, view: ProgressView) -> None:
         self._view = view
-        self._granted: set[tuple[str, str, str]] = set()
+        self._grants = Grants()
 
     async def ask(self, approval: Approval) -> bool | str:
-        scope, subject = await asyncio.to_thread(scope_of, approval)
-        kind = (approval.tool, approval.reason, subject)
-        if kind in self._granted:
+        scope = await asyncio.to_thread(scope_of, approval)
+        if self._grants.cover(scope):
             return True
-        question = await asyncio.to_thread(_question, approval, scope)
+        question = await asyncio.to_thread(_question, approval, scope.words)
         with self._view.paused():
             answer = await answer_to(question)
         if answer.lower() in ("a", "always"):
-            self._granted.add(kind)
+            self._grants.add(scope)
             return True
         if answer.lower() in ("y", "yes"):
             return True
@@ -61,25 +59,13 @@ def _question(approval: Approval, scope: str) -> str:
 
 def choose_first_model(agent: str | None, options: Options) -> None:
     """Asks once, when nothing has chosen a model, and saves the answer."""
-    if options.get("model") or options.get("resume") or os.environ.get("DEPUTE_MODEL"):
-        return
-    setup = load_setup(options)
-    if setup.settings.model:
+    if not (setup := setup_without_model(options)):
         return
     if agent:
         setup.roster.find_for_caller(agent)
-
-    async def find_offers() -> list[str]:
-        services = Services(setup)
-        try:
-            return [choice.name for choice in await services.providers.offers()]
-        finally:
-            await services.aclose()
-
-    offers = asyncio.run(find_offers())
+    offers = asyncio.run(find_offers(setup))
     click.echo("Which model should depute use?", err=True)
-    for number, name in enumerate(offers, 1):
-        about = "  (small, runs on this machine, downloads several GB once)" if name == "local" else ""
-        click.echo(printable(f"  {number}. {name}{about}"), err=True)
-    chosen = offers[click.prompt("Number", type=click.IntRange(1, len(offers)), default=1, err=True) - 1]
+    for number, offer in enumerate(offers, 1):
+        click.echo(printable(f"  {number}. {offer.name}  ({offer.about})"), err=True)
+    chosen = offers[click.prompt("Number", type=click.IntRange(1, len(offers)), default=1, err=True) - 1].name
     warn(f"Saved in {save_model(setup.places, chosen)}. --model overrides it.")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from depute.core.events import Briefing, Effects, Prompted
 from depute.core.messages import Image, ToolSpec
+from depute.core.rules import Rule
 
 # The whole result of a Grep, and of a Glob, that found nothing.
 NO_MATCHES = "No matches."
@@ -28,6 +29,7 @@ class Applies(Struct, frozen=True):
     """Brings an isolated child's changes to these files."""
 
     paths: tuple[str, ...]
+    child: str = ""
 
 
 class Runs(Struct, frozen=True):
@@ -174,6 +176,11 @@ class Approval(Struct, frozen=True, kw_only=True):
     reason: str
     agent_id: str = ""
     call_id: str = ""
+    access: Access | None = None
+    path: Path | None = None
+    """The file that it would write. An isolated agent's lies in its copy."""
+    rule: Rule | None = None
+    """For the interactive interface: an allow rule for just this, which would settle it in later runs."""
 
 
 class Gate(Protocol):

@@ -1,9 +1,10 @@
-"""What a person is shown of a call that waits for them, and what their "always" grants."""
+"""What a person is shown of a call that waits for them, and what a yes for the whole run grants."""
 
 import difflib
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from depute.core.errors import UsageError
 from depute.core.links import real_path
@@ -22,8 +23,33 @@ _NAMED_BY = {
 }
 
 
-def scope_of(approval: Approval) -> tuple[str, str]:
-    """What "always" grants, in words and as a key, among calls of this tool with this reason. Blocks."""
+class Scope(NamedTuple):
+    """The calls that one yes for the whole run covers."""
+
+    words: str
+    key: tuple[str, str, str]
+
+
+class Grants:
+    """What the user has allowed for the rest of a run."""
+
+    def __init__(self) -> None:
+        self._keys: set[tuple[str, str, str]] = set()
+
+    def add(self, scope: Scope) -> None:
+        self._keys.add(scope.key)
+
+    def cover(self, scope: Scope) -> bool:
+        return scope.key in self._keys
+
+
+def scope_of(approval: Approval) -> Scope:
+    """It takes in only calls of this tool that need approval for this reason. Blocks."""
+    words, subject = _subject_of(approval)
+    return Scope(words, (approval.tool, approval.reason, subject))
+
+
+def _subject_of(approval: Approval) -> tuple[str, str]:
     tool, given = approval.tool, approval.arguments
     if tool in EDITING_TOOLS and approval.reason.startswith(ORDINARY_CHANGE):
         return f"any ordinary {tool} in the project", ""
@@ -50,10 +76,10 @@ def details_of(approval: Approval) -> tuple[str, list[str]]:
         return given["file_path"] + where, _changes(given["old_string"], given["new_string"])
     if approval.tool == "Write":
         path = Path(os.path.expanduser(given["file_path"]))
-        if not os.path.isfile(path):
+        if not os.path.isfile(real := approval.path or path):
             return f"{path}, a new file", _changes("", given["content"])
         try:
-            before = read_user_file(path)
+            before = read_user_file(real)
         except UsageError:
             before = ""
         return f"{path}, replacing it", _changes(before, given["content"])

@@ -121,6 +121,8 @@ def allows(specifier: str, part: Part) -> bool:
         return False
     if bare[0].text == "find" and not only_observes(bare) and not _ACTING_OPTIONS["find"].search(specifier):
         return False
+    if not re.search(r"[*'\"]", specifier) and any(" " in word.text for word in bare):
+        return False  # `cp a b --dry-run` is not `cp a "b --dry-run"`.
     return covers(specifier, part) or covers(specifier, bare)
 
 

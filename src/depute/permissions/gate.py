@@ -12,6 +12,7 @@ from depute.core.hooks import Guards, Verdict
 from depute.core.rules import PlacedRule, Rules
 from depute.core.tools import Access, Admission, Applies, Approval, Proposal, Reads, Runs, Writes
 from depute.permissions.decision import Decision
+from depute.permissions.exact_rules import exact_rule
 from depute.permissions.logbook import Logbook
 from depute.permissions.policy import Policy
 
@@ -26,6 +27,8 @@ class PolicyGate(Struct, kw_only=True):
     agent: str
     agent_id: str
     ask: Ask | None
+    offers_rules: bool = False
+    """Whoever is asked can save an allow rule that later runs will heed."""
     probes: dict[PlacedRule, Policy] = {}
 
     def may_change(self, access: Access) -> bool:
@@ -48,9 +51,8 @@ class PolicyGate(Struct, kw_only=True):
             decision = Decision("ask", verdict.reason)
         if decision.verdict == "allow" or (verdict.permission == "allow" and decision.routine):
             return admission
-        answered, _ = await self._weigh(
-            admission.proposal, await self._question(admission.proposal, decision)
-        )
+        answer = await self._question(admission.proposal, decision, hook_asks=verdict.permission == "ask")
+        answered, _ = await self._weigh(admission.proposal, answer)
         log.settled(answered)
         return replace(answered, context=admission.context + answered.context)
 
@@ -80,7 +82,7 @@ class PolicyGate(Struct, kw_only=True):
         refusal = decision.reason if decision.verdict == "deny" else None
         return Admission(proposal, refusal, verdict.context), decision
 
-    async def _question(self, proposal: Proposal, decision: Decision) -> Verdict:
+    async def _question(self, proposal: Proposal, decision: Decision, *, hook_asks: bool) -> Verdict:
         may_ask = self.policy.terms.mode != "dontAsk"
         verdict = await self.guards.on_question(proposal, self.covers) if may_ask else Verdict()
         log = Logbook(self.agent, self.agent_id, proposal)
@@ -90,6 +92,7 @@ class PolicyGate(Struct, kw_only=True):
         if not (may_ask and self.ask):
             grant = f" ({decision.grant} would allow it)" if decision.grant else ""
             return Verdict(objection=f"{decision.reason}, and nobody is here to approve that{grant}")
+        access, offers_rule = proposal.action.access, self.offers_rules and not hook_asks
         approval = Approval(
             agent=self.agent,
             tool=proposal.name,
@@ -97,6 +100,9 @@ class PolicyGate(Struct, kw_only=True):
             reason=decision.reason,
             agent_id=self.agent_id,
             call_id=proposal.id,
+            access=access,
+            path=self.policy.terms.places.from_cwd(access.path) if isinstance(access, Writes) else None,
+            rule=await asyncio.to_thread(exact_rule, self.policy, proposal) if offers_rule else None,
         )
         answer = await self.ask(approval)
         log.answered(answer)

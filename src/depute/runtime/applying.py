@@ -50,7 +50,7 @@ class TaskApply(Parameters):
             )
             return Output(text, effects=Effects(changed=names))
 
-        return Action(Applies(judged), f"{child.id}: {', '.join(judged[:_MOST_LISTED])}", run)
+        return Action(Applies(judged, child.id), f"{child.id}: {', '.join(judged[:_MOST_LISTED])}", run)
 
 
 def _apply(child: str, parent: str, judged: tuple[str, ...], services: Services, places: Places) -> Revision:

@@ -11,6 +11,8 @@ from depute.core.errors import UsageError
 from depute.core.receipt import Report
 from depute.definitions.definition import Definition
 from depute.journal.runs import Run
+from depute.loop.budget import Spend
+from depute.providers.known import LOCAL
 from depute.providers.registry import Choice
 from depute.runtime.access import Bounds
 from depute.runtime.api import Runtime
@@ -47,6 +49,10 @@ class Chat(Runtime):
         return self._open().is_at_work
 
     @property
+    def unspent(self) -> Spend:
+        return self._open().ledger.unspent
+
+    @property
     def _main(self) -> Member | None:
         return next((each for each in self._open().tops.values() if each.order.role == "main"), None)
 
@@ -64,12 +70,18 @@ class Chat(Runtime):
         """The models that can be used without further set-up."""
         return [choice.name for choice in await self._open().services.providers.offers()]
 
+    async def why_not_unattended(self) -> str | None:
+        """What keeps `auto` from being a safe default, if anything does."""
+        return await self._open().services.why_not_unattended()
+
     async def reload(self, **changes: Unpack[Options]) -> None:
         """Reads settings, agents and plugins again, with these options. On `UsageError`, nothing changes."""
         tree = self._open()
         setup = await asyncio.to_thread(load_setup, self.setup.options | changes)
         if isinstance(model := changes.get("model"), str):
-            tree.services.providers.main(model)
+            chosen = tree.services.providers.main(model)
+            if chosen.provider != LOCAL:  # Opening shows a missing key, but here it might download.
+                await tree.services.providers.open(chosen)
         if tree.is_at_work:
             raise UsageError(_BUSY)
         self._options |= changes

@@ -96,6 +96,7 @@ class Equipment:
             agent=" > ".join(access.imposed.lineage),
             agent_id=node.id,
             ask=services.ask if services.can_ask else None,
+            offers_rules=bool(setup.options.get("attendant")) and setup.heeds_local_rules,
         )
         self.skills = Skills(services=services, order=blueprint.order, gate=gate, hooks=self.hooks)
         self.jobs = Jobs(

@@ -100,6 +100,16 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
         return self.trusted, self.environ, self.places, self.settings, models, servers
 
     @property
+    def heeds_local_rules(self) -> bool:
+        """Whether an allow rule in the root's `settings.local.json` counts in runs like this one."""
+        options, sources = self.options, self.options.get("setting_sources")
+        is_users_folder = self.places.root / ".claude" == self.places.claude
+        is_read = (sources is None or "local" in sources) and not is_users_folder
+        is_apart = options.get("bare") or options.get("work_dir") or self.stage
+        is_managed = self.claude.flag("allowManagedPermissionRulesOnly", managed=True)
+        return self.trusted and is_read and not (is_apart or is_managed)
+
+    @property
     def unpriced_tokens(self) -> int:
         return self.options.get("max_tokens") or self.settings.limits.unpriced_tokens
 

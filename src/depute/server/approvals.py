@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from depute.core.text import printable
 from depute.core.tools import Approval
-from depute.permissions.approvals import details_of, scope_of
+from depute.permissions.approvals import Grants, details_of, scope_of
 
 # Questions wait in one queue, so one that was lost must not hold up the rest for ever.
 PATIENCE_SECONDS = 600
@@ -53,14 +53,14 @@ class Approvals:
         """How many questions have no answer yet."""
         self._on_question = on_question
         self._question: _Question | None = None
-        self._granted: set[tuple[str, str, str]] = set()
+        self._grants = Grants()
 
     async def ask(self, approval: Approval, responses: types.InputResponses | None = None) -> bool | str:
         """`responses` is for a question about the call itself, and may raise `UnansweredError`."""
-        scope, subject = await asyncio.to_thread(scope_of, approval)
-        if (kind := (approval.tool, approval.reason, subject)) in self._granted:
+        scope = await asyncio.to_thread(scope_of, approval)
+        if self._grants.cover(scope):
             return True
-        form = await asyncio.to_thread(_form, approval, scope)
+        form = await asyncio.to_thread(_form, approval, scope.words)
         self.waiting += 1
         try:
             answer = await asyncio.wait_for(self._put(form, responses), PATIENCE_SECONDS)
@@ -74,7 +74,7 @@ class Approvals:
         if answer.action != "accept" or given.get("allow") is not True:
             return str(given.get("reason") or "") or False
         if given.get("always") is True:
-            self._granted.add(kind)
+            self._grants.add(scope)
         return True
 
     async def _put(

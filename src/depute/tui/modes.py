@@ -36,8 +36,16 @@ class Modes:
         if is_planning and not self._awaits_plan and not text.lstrip().startswith("/"):
             text += f"\n\n{_REVISE if self._asking else _RESEARCH.format(await self._session.planner())}"
         self._withdraw()
-        await self._session.say(text)
-        self._awaits_plan = is_planning
+        await self._prompt(text, is_planning=is_planning)
+
+    async def _prompt(self, text: str, *, is_planning: bool) -> None:
+        """A quick model can end its turn before `say` returns."""
+        before, self._awaits_plan = self._awaits_plan, is_planning
+        try:
+            await self._session.say(text)
+        except BaseException:
+            self._awaits_plan = before
+            raise
 
     def follow(self, arrived: Iterable[events.Event]) -> None:
         main = self._session.feed.main
@@ -50,15 +58,15 @@ class Modes:
     async def _put_to_user(self, plan: str) -> None:
         self._asking = asyncio.current_task()
         try:
-            verdict = await self._session.questions.approve_plan(plan)
+            why_not_auto = await self._session.why_not_unattended()
+            verdict = await self._session.questions.approve_plan(plan, why_not_auto)
         finally:
             self._asking = None
         if verdict.mode:
             await self._session.change(permission_mode=verdict.mode)
             await self._session.say(_APPROVED)
         elif verdict.objection:
-            await self._session.say(f"{verdict.objection}\n\n{_REVISE}")
-            self._awaits_plan = True
+            await self._prompt(f"{verdict.objection}\n\n{_REVISE}", is_planning=True)
 
     def _withdraw(self) -> None:
         if self._asking:

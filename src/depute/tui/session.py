@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
-from typing import TypeVar, Unpack
+from typing import TypeVar, Unpack, cast
 
 from depute.core.errors import UsageError
 from depute.core.text import with_input
@@ -25,6 +25,10 @@ _T = TypeVar("_T")
 _OF_ONE_RUN = ("resume", "session_id", "fork_session")
 
 
+def for_another_run(options: Options) -> Options:
+    return cast("Options", {name: value for name, value in options.items() if name not in _OF_ONE_RUN})
+
+
 class Session:
     """One conversation. Its methods raise `UsageError` with words for the user."""
 
@@ -32,6 +36,8 @@ class Session:
     """How the next prompt would run."""
 
     def __init__(self, options: Options, agent: str | None, backstage: Bridge) -> None:
+        self.given = options.copy()
+        """What the user chose, without what a resumed run brought with it."""
         self.feed = Feed()
         self.questions = Questions(lambda: self.setup)
         self.for_next_prompt: list[str] = []
@@ -76,8 +82,8 @@ class Session:
     @property
     def options(self) -> Options:
         """For another run that should be like this one."""
-        options = self.setup.options.copy()
-        for name in (*_OF_ONE_RUN, *self._wiring):
+        options = for_another_run(self.setup.options)
+        for name in self._wiring:
             options.pop(name, None)  # type: ignore[misc]
         if not options.get("model") and self.feed.main:  # A run that goes on has its model from its journal.
             options["model"] = self.outlook.model
@@ -98,6 +104,7 @@ class Session:
 
     async def _reload(self, **changes: Unpack[Options]) -> None:
         await self._backstage(partial(self._chat.reload, **changes))
+        self.given |= changes
         self.outlook = await self._backstage(self._chat.outlook, self._agent)
 
     async def compact(self, focus: str) -> None:
@@ -109,6 +116,9 @@ class Session:
 
     async def why_not_unattended(self) -> str | None:
         return await self._backstage(self._chat.why_not_unattended)
+
+    async def unspent(self) -> Spend:
+        return await self._backstage(lambda: self._chat.unspent)
 
     async def planner(self) -> str:
         return await self._backstage(self._chat.bundled, "Plan")

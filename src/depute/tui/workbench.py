@@ -12,8 +12,7 @@ from textual.screen import Screen
 from depute.core.errors import DeputeError
 from depute.tui.agents import AgentScreen, AgentTree
 from depute.tui.approvals.panel import QuestionPanel
-from depute.tui.commands import Commands, Desk
-from depute.tui.commands.reviewing import Review
+from depute.tui.commands import CommandLine, Commands, Desk
 from depute.tui.composer import Composer
 from depute.tui.feed import FRAME_SECONDS
 from depute.tui.modes import Modes
@@ -43,7 +42,7 @@ class Workbench(Screen[None]):
         Binding("shift+tab", "next_mode", priority=True),
     ]
 
-    def __init__(self, session: Session, review: Review, prompt: str) -> None:
+    def __init__(self, session: Session, command_line: CommandLine, prompt: str) -> None:
         super().__init__()
         self.session = session
         self.composer = Composer(lambda: session.setup, lambda: self._commands.completions())
@@ -52,7 +51,7 @@ class Workbench(Screen[None]):
         self._panel = QuestionPanel(session.questions, self.composer, lambda: session.feed.board)
         self._status = StatusLine()
         self._modes = Modes(session, self.attempt)
-        self._commands = Commands(Desk(self, session, review))
+        self._commands = Commands(Desk(self, session, command_line, self._modes.say))
         self._prompt = prompt
         self._hint = "", 0.0
 

@@ -1,12 +1,223 @@
-"""SKELETON"""
+"""The first question in the queue, above the composer. Only Enter, Esc and a click answer it."""
 
+from collections.abc import Callable
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.message import Message
 from textual.widget import Widget
+from textual.widgets import Input, Static
 
+from depute.core.errors import UsageError
+from depute.core.tools import Approval
+from depute.tui.approvals.latch import Latch
+from depute.tui.approvals.menu import Menu
+from depute.tui.approvals.question import Choice, Line, Question
 from depute.tui.approvals.queue import Questions
+from depute.tui.approvals.sheet import Sheet
 from depute.tui.composer import Composer
+from depute.tui.dialogs import inert
+from depute.views.board import Board
+
+_FRAME_COLUMNS, _FRAME_ROWS = 4, 2
+_ROWS_FOR_THE_REST = 7
+"""Of the screen, beside the composer: the status line, and a little of the conversation and the tree."""
+_LEAST_TEXT_ROWS = 3
+_COMPOSERS_TOO = ("up", "escape")
+"""In an empty composer these recall a prompt and interrupt."""
 
 
-class QuestionPanel(Widget):
-    def __init__(self, questions: Questions, composer: Composer) -> None:
+class QuestionPanel(Widget, can_focus=True):
+    DEFAULT_CSS = """
+    QuestionPanel {
+        display: none; height: auto; padding: 0 1; border: round ansi_yellow;
+        border-title-color: ansi_default; border-subtitle-color: ansi_default;
+    }
+    QuestionPanel:focus-within { border: heavy ansi_yellow; }
+    QuestionPanel > Static { text-wrap: nowrap; }
+    QuestionPanel > Input { display: none; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "choose"),
+        Binding("escape", "refuse"),
+        Binding("tab", "step_aside"),
+        Binding("left", "move(-1)"),
+        Binding("right", "move(1)"),
+        Binding("up", "step(-1)"),
+        Binding("down", "step(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
+    ]
+
+    def __init__(self, questions: Questions, composer: Composer, board: Callable[[], Board]) -> None:
         super().__init__()
-        self.display = False
+        self.question: Question | None = None
+        """The one on show, which alone can be answered."""
+        self._questions, self._composer, self._board = questions, composer, board
+        self._text, self._words = Static(), Input(compact=True, placeholder="Type here")
+        self._latch, self._menu = Latch(), Menu(())
+        self._sheet: Sheet | None = None
+        self._problem = ""
+        self._came_unasked = False
+        """It took the focus by itself, and has had no key of its own since."""
+        self._text_rows = _LEAST_TEXT_ROWS
+        self._wrapped_for: object = None
+        self._drawn_for: object = None
+
+    def compose(self) -> ComposeResult:
+        yield self._text
+        yield self._words
+
+    @property
+    def _is_in_use(self) -> bool:
+        return self.screen.focused in (self, self._words)
+
+    def catch_up(self) -> None:
+        """Once a frame."""
+        if (first := self._questions.first) is not self.question:
+            self._turn_to(first)
+        if self.question:
+            self._draw(self.question)
+
+    def _turn_to(self, question: Question | None) -> None:
+        was_shown, was_writing = self.question is not None, self.screen.focused is self._words
+        self.question, self._problem = question, ""
+        self._latch.close()
+        if self._is_in_use:
+            self.screen.set_focus(self if question else self._composer)
+        if was_writing and (unsent := self._words.value):  # The rest of the sentence must land beside it.
+            self.screen.set_focus(self._composer)
+            self._composer.insert(unsent)
+        self._words.value, self._words.display, self.display = "", False, question is not None
+        self._menu = Menu(question.choices if question else ())
+        if question and not was_shown:
+            self.app.bell()
+            if self.screen.is_active and self.screen.focused is self._composer and not self._composer.text:
+                self._came_unasked = True
+                self.screen.set_focus(self)
+
+    def _draw(self, question: Question) -> None:
+        (columns, rows), console = self.screen.size, self.app.console
+        width, heading = max(8, columns - _FRAME_COLUMNS), self._heading(question.approval)
+        if not self._sheet or self._wrapped_for != (question, width, heading, self._problem):
+            problem = [Line(f"Not saved: {self._problem}", "bold red")] if self._problem else []
+            self._sheet = Sheet([*problem, *heading, *question.lines], width, console)
+            self._wrapped_for = question, width, heading, self._problem
+        is_live = self._is_in_use and self._latch.is_open
+        room = min(rows - _ROWS_FOR_THE_REST - self._composer.outer_size.height, rows * 2 // 3) - _FRAME_ROWS
+        keys, count = self._keys(), len(self._questions)
+        state = self._sheet, self._sheet.top, self._menu.position, is_live, room, keys, count
+        if state == self._drawn_for:
+            return
+        self._drawn_for = state
+        menu = self._menu.view(width, console, is_live=is_live)
+        self._text_rows = max(_LEAST_TEXT_ROWS, room - len(menu) - self._words.display)
+        self._text.update(Text("\n").join([*self._sheet.view(self._text_rows), *menu]))
+        self.border_title = inert(question.title + (f" \u00b7 1 of {count}" if count > 1 else ""), "bold")
+        self.border_subtitle = inert(self._keys(), "" if self._is_in_use else "bold reverse")
+
+    def _heading(self, approval: Approval | None) -> list[Line]:
+        if not approval:
+            return []
+        agents = self._board().agents
+        name = asker.name if (asker := agents.get(approval.agent_id)) else None
+        has_namesake = any(each.name == name and each is not asker for each in agents.values())
+        which = f" ({approval.agent_id[:6]})" if has_namesake else ""
+        return [Line(f"{approval.agent}{which} asks to use {approval.tool}", "bold")]
+
+    def _keys(self) -> str:
+        if not self._is_in_use:
+            return " Tab to answer "
+        if self._words.display:
+            return "Enter sends \u00b7 Esc goes back"
+        arrows = "\u2190\u2192" if self._menu.is_a_row else "\u2191\u2193"
+        return f"{arrows} choose \u00b7 Enter answers \u00b7 Esc says no \u00b7 Tab to type"
+
+    def post_message(self, message: Message) -> bool:
+        """Typing goes on to the composer before it is queued here, where later keys would overtake it."""
+        if (
+            isinstance(message, events.Key | events.Paste)
+            and self.screen.focused is self
+            and self._is_typing(message)
+        ):
+            self.screen.set_focus(self._composer)
+            return self._composer.post_message(message)
+        return super().post_message(message)
+
+    def _is_typing(self, event: events.Key | events.Paste) -> bool:
+        if isinstance(event, events.Paste) or event.is_printable or event.key == "backspace":
+            return True
+        is_early, self._came_unasked = self._came_unasked and not self._latch.is_open, False
+        return is_early and event.key in _COMPOSERS_TOO
+
+    def enter(self) -> None:
+        """Tab and Enter in one breath were meant to complete a word and send it."""
+        self._latch.close(briefly=True)
+        self._came_unasked = False
+        self.screen.set_focus(self._words if self._words.display else self)
+
+    def action_step_aside(self) -> None:
+        self._composer.focus()
+
+    def action_move(self, steps: int) -> None:
+        self._menu.move(steps)
+
+    def action_step(self, steps: int) -> None:
+        if self._menu.is_a_row:
+            self._scroll(steps)
+        elif not self._words.display:
+            self._menu.move(steps)
+
+    def action_page(self, pages: int) -> None:
+        self._scroll(pages * (self._text_rows - 1))
+
+    def on_mouse_scroll_down(self) -> None:
+        self._scroll(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._scroll(-1)
+
+    def _scroll(self, rows: int) -> None:
+        if self._sheet:
+            self._sheet.top = max(0, self._sheet.top + rows)
+
+    async def on_click(self, event: events.Click) -> None:
+        """The first click on a choice shows what it means."""
+        if (number := event.style.meta.get("choice")) == self._menu.position:
+            await self.action_choose()
+        elif number is not None:
+            self._menu.position, self._words.display = number, False
+            self.screen.set_focus(self)
+
+    async def action_choose(self) -> None:
+        if not (self.question and self._latch.admits()):
+            return
+        if self._menu.marked.from_words:
+            self._words.display = True
+            self.screen.set_focus(self._words)
+        else:
+            await self._answer(self._menu.marked)
+
+    async def on_input_submitted(self, event: Input.Submitted) -> None:
+        if self._words.display and (words := event.value.strip()):
+            self._words.value = ""
+            await self._answer(self._menu.marked, words)
+
+    async def action_refuse(self) -> None:
+        if self._words.display:
+            self._latch.close()
+            self.screen.set_focus(self)
+            self._words.display = False
+        elif self.question and self._latch.admits():
+            await self._answer(self.question.refusal)
+
+    async def _answer(self, choice: Choice, words: str = "") -> None:
+        assert self.question
+        try:
+            await self._questions.answer(self.question, choice, words)
+        except UsageError as error:
+            self._problem = str(error)
+        self.catch_up()

@@ -1,0 +1,56 @@
+"""What the user reads about a call before they answer."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from depute.core.errors import DeputeError
+from depute.core.tools import Applies, Approval, Fetches, Runs
+from depute.permissions.approvals import details_of
+from depute.runtime.revisions import diff
+from depute.tui.approvals.question import Line
+
+_NETWORK = Line("With a yes, it has the NETWORK and your credentials.", "bold yellow")
+_CHANGE_STYLES = {"+": "green", "-": "red", "@": "dim"}
+
+
+def describe(approval: Approval) -> list[Line]:
+    """The whole call, with nothing left out. Blocks."""
+    why = Line(f"Why: {approval.reason or 'a hook asks about it'}", "dim")
+    match approval.access:
+        case Runs(command, network):
+            remarks = [Line("It runs in the background.")] * bool(approval.arguments.get("run_in_background"))
+            return [why, *[_NETWORK] * network, *remarks, *_quoted(command, "bold")]
+        case Applies(paths, child):
+            return [why, Line(f"The work of {child}, in {', '.join(paths)}", "bold"), *_patch_of(child)]
+        case Fetches(url):
+            others = {name: value for name, value in approval.arguments.items() if value != url}
+            return [why, *_quoted(url, "bold"), *_listed(others)]
+    if approval.tool in ("Edit", "Write"):
+        subject, changes = details_of(approval)
+        return [why, Line(subject, "bold"), *_coloured(changes)]
+    return [why, *_listed(approval.arguments)]
+
+
+def _quoted(text: str, style: str = "") -> list[Line]:
+    return [Line(line, style, is_quoted=True) for line in text.split("\n")]
+
+
+def _coloured(changes: Iterable[str]) -> list[Line]:
+    return [Line(line, _CHANGE_STYLES.get(line[:1], ""), is_quoted=True) for line in changes]
+
+
+def _patch_of(child: str) -> list[Line]:
+    try:
+        return _coloured(diff(child).removesuffix("\n").split("\n"))
+    except (DeputeError, OSError) as error:
+        return [Line(f"Its changes cannot be shown: {error}", "bold yellow")]
+
+
+def _listed(arguments: Mapping[str, Any]) -> Iterator[Line]:
+    for name, value in arguments.items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        if "\n" in text:  # Indented, so that none of its lines can pass for another argument.
+            yield from _quoted(f"{name}:\n{text}".replace("\n", "\n  "))
+        else:
+            yield from _quoted(f"{name}: {text}")
