@@ -12,6 +12,7 @@ from depute.core.errors import StorageError, UsageError
 from depute.journal.runs import Run, Runs
 from depute.journal.steps import load_step
 from depute.runtime.places import find_places
+from depute.views.conversations import NO_CONVERSATION, conversations
 
 COMMAND_KEY = "depute: the command"
 RESULT_KEY = "depute: the result"
@@ -65,7 +66,6 @@ def result_of(run: Run) -> Result | None:
 
 
 def latest_conversation() -> str:
-    for run in latest():
-        if (manifest := run.manifest()) and manifest.has_main_agent:
-            return run.id
-    raise UsageError("This project has no conversation to continue. Begin one with `depute -p PROMPT`.")
+    if run := next(conversations(find_places()), None):
+        return run.id
+    raise UsageError(NO_CONVERSATION)

@@ -12,8 +12,8 @@ from depute.core.text import counted
 from depute.runtime.options import Options
 from depute.tui import look
 from depute.tui.backstage import Bridge
-from depute.tui.commands import Restart
-from depute.tui.commands.reviewing import Review
+from depute.tui.commands import CommandLine, Restart
+from depute.tui.composer import repair_keyboard
 from depute.tui.session import Session
 from depute.tui.start import greet, prepare
 from depute.tui.workbench import Workbench
@@ -23,7 +23,7 @@ _SECOND_PRESS_SECONDS = 3
 
 class Launch(Struct, frozen=True, kw_only=True):
     options: Options
-    review: Review
+    command_line: CommandLine
     prompt: str = ""
     agent: str | None = None
     picks_a_run: bool = False
@@ -43,6 +43,7 @@ class DeputeApp(App[None]):
 
     def __init__(self, launch: Launch, backstage: Bridge) -> None:
         super().__init__(ansi_color=True)
+        repair_keyboard()
         self.register_theme(look.THEME)
         self.theme, self.animation_level = look.THEME.name, "none"
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
@@ -73,7 +74,7 @@ class DeputeApp(App[None]):
         await session.open()
         old, self._session = self._session, session
         greet(session)
-        self.workbench = Workbench(session, self._launch.review, prompt)
+        self.workbench = Workbench(session, self._launch.command_line, prompt)
         await (self.switch_screen(self.workbench) if old else self.push_screen(self.workbench))
         if old:
             await old.close()
