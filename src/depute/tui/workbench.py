@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
@@ -40,6 +41,8 @@ class Workbench(Screen[None]):
         Binding("ctrl+t", "tree", priority=True),
         Binding("ctrl+o", "unfold", priority=True),
         Binding("shift+tab", "next_mode", priority=True),
+        Binding("pageup", "read('page_up')", priority=True),
+        Binding("pagedown", "read('page_down')", priority=True),
     ]
 
     def __init__(self, session: Session, command_line: CommandLine, prompt: str) -> None:
@@ -140,6 +143,12 @@ class Workbench(Screen[None]):
             self._tree.reveal()
         else:
             self.hint("No agent has started yet.")
+
+    async def action_read(self, action: str) -> None:
+        """Any other widget with the focus keeps these keys, as does a composer with the class `-paging`."""
+        if self.focused not in (None, self.composer) or self.composer.has_class("-paging"):
+            raise SkipAction
+        await self._view.run_action(action)
 
     def action_unfold(self) -> None:
         self._view.toggle_details()
