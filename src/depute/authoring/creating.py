@@ -13,6 +13,7 @@ from depute.authoring.rewriting import read_back
 from depute.authoring.tool_choice import tools_of
 from depute.core.errors import UsageError
 from depute.core.links import real_path
+from depute.core.text import well_formed
 from depute.definitions.definition import Definition
 from depute.runtime.setup import Setup
 
@@ -46,6 +47,12 @@ def checked_name(name: str) -> str:
             f"Use up to {_MOST_NAME_BYTES} letters, digits and hyphens, as in sql-reviewer."
         )
     return name
+
+
+def checked_description(text: str) -> str:
+    if not text.strip():
+        raise UsageError("The description is empty. Say when to use the agent.")
+    return well_formed(text.strip())
 
 
 def destination_for(name: str, scope: OwnScope, setup: Setup) -> Destination:

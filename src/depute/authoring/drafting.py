@@ -59,10 +59,17 @@ async def draft(wish: str, options: Options, roster: Roster) -> tuple[Outline, R
     """An outline under a free name, and the drafter's receipt. Raises `UsageError` or `DraftError`."""
     if not wish.strip():
         raise UsageError("There is nothing to draft from. Say in a sentence what the agent should do.")
-    # The drafter has no use for the project's instructions, hooks or servers.
-    bare: Options = {**options, "bare": True}
-    async with Runtime(**bare) as runtime:
-        report = await runtime.run(DRAFTER, f"Draft an assistant for this job: {wish}", output=_Draft)
+    async with Runtime(**for_drafting(options)) as runtime:
+        return await draft_in(runtime, wish, roster)
+
+
+def for_drafting(options: Options) -> Options:
+    """The drafter has no use for the project's instructions, hooks or servers."""
+    return options | {"bare": True}
+
+
+async def draft_in(runtime: Runtime, wish: str, roster: Roster) -> tuple[Outline, Report]:
+    report = await runtime.run(DRAFTER, f"Draft an assistant for this job: {wish}", output=_Draft)
     drafted = report.output
     if report.status != "completed" or not isinstance(drafted, _Draft):
         raise DraftError(

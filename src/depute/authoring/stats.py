@@ -1,6 +1,6 @@
 """Each agent's runs, outcomes, cost and context saved, from the journals."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -59,6 +59,14 @@ def gather_stats(runs: Runs, root: Path | None, warn: Callable[[str], None]) -> 
                 by_name[lifetime.agent] = AgentStats(lifetime.agent)
             by_name[lifetime.agent].add(lifetime, outcome)
     return sorted(by_name.values(), key=lambda each: (-each.runs, each.agent))
+
+
+def tokens_saved_by(journals: Iterable[Path]) -> int:
+    """By the agents whose journals these are. Blocks."""
+    stats = AgentStats("")
+    for lifetime, _ in map(_read, journals):
+        stats.add(lifetime, _outcome(lifetime, is_live=True))
+    return stats.tokens_saved
 
 
 def _agents_of(

@@ -1,20 +1,24 @@
 """`depute agents create`."""
 
 import asyncio
-import shlex
 from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from depute.authoring.acts import write_new
 from depute.authoring.copying import copy_of, name_for_copy
-from depute.authoring.creating import Destination, OwnScope, add_first_case, create, destination_for
+from depute.authoring.creating import (
+    Destination,
+    OwnScope,
+    checked_description,
+    destination_for,
+)
 from depute.authoring.finding import OWN_SCOPES
 from depute.authoring.spelling import Fields
 from depute.authoring.templates import TEMPLATES, Outline, Template, fill
-from depute.authoring.tool_choice import in_words, tools_of
 from depute.cli import conclusion
-from depute.cli.agent_editing import check_editor, checked_description, fields_from, revise, say_rivalries
+from depute.cli.agent_editing import check_editor, fields_from, revise
 from depute.cli.agent_questions import ask, ask_for_tools, choose, confirm, is_interactive
 from depute.cli.progress import ProgressView
 from depute.cli.questions import choose_first_model
@@ -50,13 +54,7 @@ def create_agent(wishes: Wishes, options: Options) -> int:
         data = copy_of(source, fields, destination, setup)
     else:
         destination, data = _compose(wishes, fields, setup)
-    definition = create(destination, data)
-    say(f"Created {destination.path}, with the tools: {in_words(tools_of(definition))}.")
-    say_rivalries(destination.path, setup)
-    if not wishes.no_case:
-        is_new = add_first_case(destination, definition)
-        what = f"Created {destination.cases}" if is_new else f"Left {destination.cases} as it was"
-        say(f"{what}. To run it: depute eval {shlex.quote(destination.name)}")
+    write_new(destination, data, setup, say, with_case=not wishes.no_case)
     opens = wishes.edit
     if opens is None:
         opens = is_interactive() and confirm("Open it in your editor?", default=True)

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import click
 
-from depute.authoring.copying import copy_of, name_for_copy
-from depute.authoring.creating import OwnScope, create, destination_for
-from depute.authoring.finding import OWN_SCOPES, find_to_edit, needs_a_copy, rivalries
-from depute.authoring.rewriting import set_fields
+from depute.authoring.acts import change, say_rivalries, why_a_copy, write_copy
+from depute.authoring.creating import OwnScope, checked_description
+from depute.authoring.finding import OWN_SCOPES, find_to_edit, needs_a_copy
 from depute.authoring.spelling import Fields
 from depute.authoring.tool_choice import read_tools
 from depute.cli.agent_questions import choose, confirm, is_interactive
@@ -36,12 +35,6 @@ def fields_from(description: str | None, tools: tuple[str, ...], model: str | No
     return fields
 
 
-def checked_description(text: str) -> str:
-    if not text.strip():
-        raise UsageError("The description is empty. Say when to use the agent.")
-    return well_formed(text.strip())
-
-
 def edit_agent(name: str, scope: OwnScope | None, fields: Fields, options: Options) -> int:
     setup = load_setup(options)
     definition = find_to_edit(name, scope, setup)
@@ -51,29 +44,19 @@ def edit_agent(name: str, scope: OwnScope | None, fields: Fields, options: Optio
         return revise(_copy(definition, scope, fields, setup), opens=not fields)
     assert definition.path
     if fields:
-        is_changed = set_fields(definition, fields)
-        say(f"Changed {definition.path}." if is_changed else f"{definition.path} says that already.")
+        change(definition, fields, say)
     if definition.shadowed_by:
-        say_rivalries(definition.path, setup)
+        say_rivalries(definition.path, setup, say)
     return revise(definition.path, opens=not fields)
 
 
 def _copy(source: Definition, scope: OwnScope | None, fields: Fields, setup: Setup) -> Path:
     if scope is None:
-        why = f"{source.name} is {'bundled' if source.scope == 'built-in' else 'from a plugin'}"
+        why = why_a_copy(source)
         if not is_interactive():
             raise UsageError(f"{why}, so only a copy can be edited. Add --scope project or --scope user.")
         scope = choose(f"{why}. Where should your copy go?", OWN_SCOPES, "project")
-    destination = destination_for(name_for_copy(source), scope, setup)
-    create(destination, copy_of(source, fields, destination, setup))
-    say(f"Copied {source.name} to {destination.path}.")
-    say_rivalries(destination.path, setup)
-    return destination.path
-
-
-def say_rivalries(path: Path, setup: Setup) -> None:
-    for sentence in rivalries(path, setup):
-        say(sentence)
+    return write_copy(source, scope, fields, setup, say)
 
 
 def check_editor() -> None:
