@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+from depute.cli.inner import InnerCommandLine
 from depute.cli.interactive import Launch
 from depute.testing import ScriptedModel
 from depute.tui.app import DeputeApp
@@ -63,7 +64,9 @@ async def at_the_terminal(script, *, size=(80, 24), prompt="", picks_a_run=False
     model = Cast(script) if isinstance(script, dict) else script
     assert model is None or isinstance(model, ScriptedModel | str)
     options = {"model": model, "default_mode": "auto", "trust": True} | options
-    launch = Launch(options=options, review=None, prompt=prompt, picks_a_run=picks_a_run)
+    launch = Launch(
+        options=options, command_line=InnerCommandLine(options), prompt=prompt, picks_a_run=picks_a_run
+    )
     async with backstage() as bridge:
         app = DeputeApp(launch, bridge)
         try:

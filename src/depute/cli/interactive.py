@@ -9,6 +9,7 @@ from typing import Any
 
 from depute.cli import debugging
 from depute.cli.conversing import prompt_options
+from depute.cli.inner import InnerCommandLine
 from depute.cli.signals import on_signals
 from depute.cli.terminal import say
 from depute.core.text import counted, dollars, read_user_file
@@ -28,7 +29,13 @@ def interact(flags: dict[str, Any]) -> int:
     options = _with_pipes_read(prompt_options(flags, default_mode="auto"))
     if picks_a_run:
         del options["resume"]
-    launch = Launch(options=options, review=None, prompt=prompt, agent=agent, picks_a_run=picks_a_run)
+    launch = Launch(
+        options=options,
+        command_line=InnerCommandLine(options),
+        prompt=prompt,
+        agent=agent,
+        picks_a_run=picks_a_run,
+    )
     if not debugging.file():  # On stderr, it would spoil the screen.
         debugging.send_to(
             find_places().state / "debug" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"

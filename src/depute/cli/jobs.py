@@ -4,7 +4,7 @@ import asyncio
 import signal
 import time
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import msgspec
 from msgspec import Struct
@@ -41,6 +41,17 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """The status, if there is no error."""
     is_printed: bool = False
     """The job has printed its text itself."""
+
+
+STOPPED = Outcome(error="The run was stopped.")
+
+
+class Audience(Protocol):
+    """All that a job needs if it prints nothing itself. A `ProgressView` is one."""
+
+    output_format: str
+
+    def count(self, done: int, total: int, label: str) -> None: ...
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -97,18 +108,32 @@ def conduct(job: Job, options: Options, *, output_format: str = "text", detached
     return 128 + process.signal if process.signal else 1 if outcome.error else outcome.exit
 
 
-async def _perform(job: Job, process: Process, output_format: str) -> Outcome:
+async def store_command(job: Job, runtime: Runtime, output_format: str) -> _Command:
+    """As the run's first step."""
     command = _Command(type(job).__name__, msgspec.to_builtins(job), output_format)
+    await runtime.step(COMMAND_KEY, lambda: command)
+    return command
+
+
+async def store_result(outcome: Outcome, runtime: Runtime, run: Run) -> None:
+    await _keep(runtime, run, RESULT_KEY, Result(outcome.text, outcome.data, outcome.error))
+
+
+def has_steps_left(run: Run) -> bool:
+    return bool((manifest := run.manifest()) and manifest.steps == "open")
+
+
+async def _perform(job: Job, process: Process, output_format: str) -> Outcome:
     async with process.runtime as runtime:
-        await runtime.step(COMMAND_KEY, lambda: command)
+        command, run = await store_command(job, runtime, output_format), process.run
         process.has_begun = True
         if process.is_resumed:
-            await _keep(process, COMMAND_KEY, command)
-            if await asyncio.to_thread(process.run.was_interrupted):
-                await _keep(process, RESULT_KEY, None)
+            await _keep(runtime, run, COMMAND_KEY, command)
+            if await asyncio.to_thread(run.was_interrupted):
+                await _keep(runtime, run, RESULT_KEY, None)
         if outcome := await _see_through(job, process):
-            await _keep(process, RESULT_KEY, Result(outcome.text, outcome.data, outcome.error))
-    return outcome or Outcome(error="The run was stopped.")
+            await store_result(outcome, runtime, run)
+    return outcome or STOPPED
 
 
 async def _see_through(job: Job, process: Process) -> Outcome | None:
@@ -128,12 +153,12 @@ async def _see_through(job: Job, process: Process) -> Outcome | None:
     return None
 
 
-async def _keep(process: Process, key: str, value: object) -> None:
+async def _keep(runtime: Runtime, run: Run, key: str, value: object) -> None:
     """Unlike a workflow's step, this replaces what was there."""
     try:
-        await asyncio.to_thread(lambda: save_step(process.run, StoredStep(key, msgspec.to_builtins(value))))
+        await asyncio.to_thread(lambda: save_step(run, StoredStep(key, msgspec.to_builtins(value))))
     except OSError as error:
-        process.runtime.notify(f"The run's record is incomplete. {error.filename}: {error.strerror}.")
+        runtime.notify(f"The run's record is incomplete. {error.filename}: {error.strerror}.")
 
 
 def _conclude(outcome: Outcome, process: Process, output_format: str, seconds: float) -> None:
@@ -148,5 +173,5 @@ def _conclude(outcome: Outcome, process: Process, output_format: str, seconds: f
         say_json(summary, indent=0)
     elif outcome.text:
         say(outcome.text)
-    can_go_on = not process.is_forgotten and (manifest := run.manifest()) and manifest.steps == "open"
+    can_go_on = not process.is_forgotten and has_steps_left(run)
     process.view.tell(*conclusion.of_workflow(reports, seconds, outcome.error, run.id if can_go_on else None))

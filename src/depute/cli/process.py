@@ -87,9 +87,14 @@ class Process:
         return Run(stored.runs().folder / self.runtime.id)
 
     def forget(self) -> None:
-        from depute.cli.pruning import may_go
-        from depute.runtime.deleting import delete
+        self.is_forgotten |= forget(self.run)
 
-        if may_go(self.run):
-            delete([self.run], keeps_snapshots=True)
-            self.is_forgotten = True
+
+def forget(run: Run) -> bool:
+    """False if it holds work that must be kept."""
+    from depute.cli.pruning import may_go
+    from depute.runtime.deleting import delete
+
+    if goes := may_go(run):
+        delete([run], keeps_snapshots=True)
+    return goes

@@ -1,15 +1,18 @@
 """`depute review`."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from depute.cli import options
 from depute.cli.starting import loading
 from depute.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from depute.cli.review_job import ReviewJob
+    from depute.runtime.options import Options
 
 
 @click.command()
@@ -35,36 +38,49 @@ def review(output_format: str, bg: bool, **flags: Any) -> int:
     Several read-only reviewers work at once, and a fresh agent tries to refute each finding. The exit status
     is 0 for a complete review, 1 for an incomplete one, 2 for wrong usage, and 3 for findings at --fail-on.
     """
-    number, post = flags.pop("pr"), flags.pop("post")
-    of_a_pull = {"--pr": True} if number else {"--post": post}
+    check_source(flags)
+    with loading(will_fork=bg):
+        from depute.cli.jobs import conduct
+
+        job, given = job_for(flags)
+    with job.discarding_if_refused():
+        return conduct(job, given, output_format=output_format, detached=bg)
+
+
+def check_source(flags: dict[str, Any]) -> None:
+    of_a_pull = {"--pr": True} if flags["pr"] else {"--post": flags["post"]}
     sources = {"--staged": flags["staged"], "--base": flags["base"] is not None, **of_a_pull}
     if len(chosen := [name for name, is_given in sources.items() if is_given]) > 1:
         raise click.UsageError(f"Give {chosen[0]} or {chosen[1]}, not both.")
-    with loading(will_fork=bg):
-        from depute.cli.jobs import conduct
-        from depute.cli.review_job import ReviewJob
-        from depute.github.reviewing import open_pull
 
-    criteria = flags.pop("criteria"), flags.pop("criteria_file")
-    job = partial(
-        ReviewJob,
+
+def job_for(
+    flags: dict[str, Any],
+    read_options: "Callable[[dict[str, Any]], Options]" = options.runtime_options,
+    locate: Callable[[str], Path] = Path,
+) -> "tuple[ReviewJob, Options]":
+    """Blocks, and fetches a pull request. `read_options` gets the flags that are not the review's own."""
+    from msgspec.structs import replace
+
+    from depute.cli.review_job import ReviewJob
+    from depute.github.reviewing import open_pull
+
+    number, criteria = flags.pop("pr"), (flags.pop("criteria"), flags.pop("criteria_file"))
+    job = ReviewJob(
         paths=flags.pop("paths"),
         staged=flags.pop("staged"),
         base=flags.pop("base"),
-        post=post,
+        post=flags.pop("post"),
         reviewers=_names(flags.pop("reviewers")),
         refute=not flags.pop("no_refute"),
-        fail_on=flags.pop("fail_on"),
+        fail_on=flags.pop("fail_on", None),
     )
-    start, given = partial(conduct, output_format=output_format, detached=bg), options.runtime_options(flags)
-    if not (number or post):
-        return start(job(criteria=_criteria(*criteria, Path)), given)
-    pull, given = open_pull(number, given, posts=post)
-    try:
-        return start(job(pull=pull, criteria=_criteria(*criteria, pull.locate)), given)
-    except UsageError:
-        pull.discard()
-        raise
+    given = read_options(flags)
+    if not (number or job.post):
+        return replace(job, criteria=_criteria(*criteria, locate)), given
+    pull, given = open_pull(number, given, posts=job.post)
+    with (job := replace(job, pull=pull)).discarding_if_refused():
+        return replace(job, criteria=_criteria(*criteria, lambda name: pull.locate(str(locate(name))))), given
 
 
 def _names(given: tuple[str, ...]) -> tuple[str, ...] | None:

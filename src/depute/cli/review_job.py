@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
-from depute.cli.jobs import Job, Outcome
-from depute.cli.progress import ProgressView
+from depute.cli.jobs import Audience, Job, Outcome
 from depute.cli.review_output import as_data, formatted
 from depute.core.claims import Severity
+from depute.core.errors import UsageError
 from depute.core.text import first_few
 from depute.github.reviewing import Target, finish
 from depute.runtime.api import Runtime
@@ -31,7 +32,7 @@ class ReviewJob(Job, frozen=True, kw_only=True):
     refute: bool = True
     fail_on: Severity | None = None
 
-    async def run(self, runtime: Runtime, view: ProgressView) -> Outcome:
+    async def run(self, runtime: Runtime, view: Audience) -> Outcome:
         change: Change = await runtime.step("the change", partial(self._change, runtime), Change)
         for warning in self._warnings(change):
             runtime.notify(warning)
@@ -45,6 +46,16 @@ class ReviewJob(Job, frozen=True, kw_only=True):
             error=" ".join(filter(None, [_shortfall(found), unposted])) or None,
             exit=FINDINGS_EXIT if self.fail_on and found.reaches(self.fail_on) else 0,
         )
+
+    @contextmanager
+    def discarding_if_refused(self) -> Iterator[None]:
+        """After wrong usage there is no run to resume, so nothing needs what was fetched."""
+        try:
+            yield
+        except UsageError:
+            if self.pull:
+                self.pull.discard()
+            raise
 
     def _change(self, runtime: Runtime) -> Change:
         """It is stored with the run, so what no agent may read is taken out first."""

@@ -27,6 +27,10 @@ class Ledger:
         self.may_appeal = True
         """False from the user's no until their next prompt, so that agents can close in peace."""
 
+    @property
+    def unspent(self) -> Spend:
+        return self._purse.ceiling.unspent
+
     def open_account(self, node: Node, model: Model) -> Account:
         lineage = list(node.lineage())
         ceilings = [ceiling for each in lineage if (ceiling := self._own_ceiling(each))]

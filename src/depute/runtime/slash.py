@@ -18,7 +18,7 @@ from depute.loop.calls import Toolbox
 from depute.loop.conversation import Conversation
 from depute.loop.passage import Ticket
 
-_COMMAND = re.compile(r"\s*/([^\s/]+)(?:\s+(.*))?", re.DOTALL)
+COMMAND = re.compile(r"\s*/([^\s/]+)(?:\s+(.*))?", re.DOTALL)
 
 
 class SlashCommands(Struct, frozen=True, kw_only=True):
@@ -31,7 +31,7 @@ class SlashCommands(Struct, frozen=True, kw_only=True):
 
     async def run(self, prompt: str) -> Output | None:
         """None for text that is no command, such as a path."""
-        if not (match := _COMMAND.fullmatch(prompt)):
+        if not (match := COMMAND.fullmatch(prompt)):
             return None
         try:
             skill = await asyncio.to_thread(self.shelf.look_up, match[1])

@@ -54,6 +54,7 @@ class Activity(Struct, kw_only=True):
     has_spoken: bool = False
     """Its latest reply called nothing. If it is still at work, it waits for its children."""
     bill: Bill = Bill()
+    by_model: dict[str, Bill] = {}
     context_tokens: int = 0
     """The size of its conversation at its latest reply."""
     stretches: list[Stretch] = []
@@ -105,6 +106,8 @@ class Activity(Struct, kw_only=True):
                 self.status, self.streamed, self.has_spoken = "running", [], False
             case events.Charged(usage, cost):
                 self.bill += Bill(usage, cost)
+                model = event.model or self.model
+                self.by_model[model] = self.by_model.get(model, Bill()) + Bill(usage, cost)
             case events.Replied(reply):
                 self.status, self.streamed, self.has_spoken = "running", [], not reply.calls
                 self.context_tokens = reply.usage.total_tokens if reply.usage else self.context_tokens

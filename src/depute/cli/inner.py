@@ -1,0 +1,92 @@
+"""The command line, as the interactive interface reaches it."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from depute.cli.inner_words import check_ends_unattended, with_flags
+from depute.runtime.options import Options
+from depute.runtime.setup import Setup
+from depute.tui.commands.command_line import Count, Printed, Reviewed
+from depute.tui.session import Session
+
+MOST_BYTES = 200_000
+_SECONDS_TO_END = 3
+
+
+class InnerCommandLine:
+    """Runs this installation in a child process, so that a command prints what it prints in a shell."""
+
+    def __init__(self, flags: Options) -> None:
+        self.flags = flags
+
+    async def run(self, words: list[str], setup: Setup, columns: int) -> Printed:
+        check_ends_unattended(words)
+        process = await asyncio.create_subprocess_exec(
+            *_arguments(words, setup),
+            cwd=setup.users.cwd,
+            env=_environment() | {"COLUMNS": str(columns), "NO_COLOR": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,  # With no terminal, it cannot ask.
+        )
+        assert process.stdout
+        try:
+            text = await _opening_of(process.stdout)
+            return Printed(text, await process.wait())
+        finally:
+            await _end(process)
+
+    def edit(self, path: Path, setup: Setup) -> int:
+        # Ctrl-C is the editor's, and must not end the conversation.
+        usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            arguments = _arguments(["agents", "edit", str(path)], setup)
+            return subprocess.run(arguments, cwd=setup.users.cwd, env=_environment(), check=False).returncode
+        finally:
+            signal.signal(signal.SIGINT, usual)
+
+    async def review(self, words: list[str], session: Session, count: Count) -> Reviewed:
+        await asyncio.to_thread(import_module, "depute.cli.inner_review")  # It would hold up the typing.
+        from depute.cli.inner_review import review_within
+
+        return await review_within(session, words, count)
+
+
+def _arguments(words: list[str], setup: Setup) -> list[str]:
+    """Without -P, a `depute.py` in the working folder would be run instead."""
+    return [sys.executable, "-P", "-u", "-m", "depute", *with_flags(words, setup.options)]
+
+
+def _environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name != "CLAUDE_LOG_LEVEL"}
+
+
+async def _opening_of(output: asyncio.StreamReader) -> str:
+    """It reads the rest too, so that the command is not cut short."""
+    kept, size = bytearray(), 0
+    while piece := await output.read(2**16):
+        kept += piece[: MOST_BYTES - len(kept)]
+        size += len(piece)
+    rest = f"\n[{size - len(kept):,} more bytes. Run it in a shell for all.]" if size > len(kept) else ""
+    return kept.decode(errors="replace").rstrip() + rest
+
+
+async def _end(process: asyncio.subprocess.Process) -> None:
+    """As Ctrl-C would, so that it can tidy up."""
+    if process.returncode is not None:
+        return
+    try:
+        with suppress(ProcessLookupError, TimeoutError):
+            process.send_signal(signal.SIGINT)
+            await asyncio.wait_for(process.wait(), _SECONDS_TO_END)
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
