@@ -1,8 +1,9 @@
 """A transcript as rows, walked from any place, so that nothing depends on its whole height."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
+
+from textual.cache import LRUCache
 
 from depute.tui.transcript.entries import Typesetter
 from depute.tui.transcript.pieces import Gap, Piece
@@ -11,7 +12,7 @@ from depute.tui.transcript.rows import Row
 from depute.views.board import Activity, Board
 from depute.views.transcript import Call, End, Transcript
 
-_CACHED_PIECES = 600
+_CACHED_PIECES = 300
 _BITS = 20
 
 
@@ -36,7 +37,7 @@ class Page:
         self.width = 80
         self._transcript = transcript
         self._typesetter = Typesetter(transcript.entries, board, None)
-        self._rows = lru_cache(_CACHED_PIECES)(lambda piece, width: piece.rows(width))
+        self._laid_out: LRUCache[tuple[int, int], tuple[Piece, int, list[Row]]] = LRUCache(_CACHED_PIECES)
         self._pieces: dict[int, Sequence[Piece]] = {}
         self._open_calls: set[int] = set()
         """Those among `_pieces` whose look depends on more than their entry."""
@@ -88,19 +89,27 @@ class Page:
                 self._open_calls.add(index)
         return self._pieces[index]
 
+    def _rows(self, index: int, number: int) -> list[Row]:
+        """Cached by place, so that a piece that grows replaces its earlier self."""
+        piece, known = self._pieces_of(index)[number], self._laid_out.get((index, number))
+        if not known or known[:2] != (piece, self.width):
+            self._laid_out.discard((index, number))
+            known = self._laid_out[index, number] = piece, self.width, piece.rows(self.width)
+        return known[2]
+
     def nearest(self, place: Place) -> Place:
         """For a place that folding, or another width, may have taken away."""
         pieces = self._pieces_of(place.entry)
         if place.piece >= len(pieces):
             return Place(place.entry)
-        last = len(self._rows(pieces[place.piece], self.width)) - 1
+        last = len(self._rows(place.entry, place.piece)) - 1
         return place._replace(row=max(0, min(place.row, last)))
 
     def down_from(self, start: Place) -> Iterator[tuple[Place, Row]]:
         for entry in range(start.entry, self._count + 1):
             pieces = self._pieces_of(entry)
             for piece in range(start.piece if entry == start.entry else 0, len(pieces)):
-                for number, row in enumerate(self._rows(pieces[piece], self.width)):
+                for number, row in enumerate(self._rows(entry, piece)):
                     if (place := Place(entry, piece, number)) >= start:
                         yield place, row
 
@@ -112,7 +121,7 @@ class Page:
             for piece in reversed(
                 range(min(len(pieces), end.piece + 1) if entry == end.entry else len(pieces))
             ):
-                rows = self._rows(pieces[piece], self.width)
+                rows = self._rows(entry, piece)
                 for number in reversed(range(len(rows))):
                     if (place := Place(entry, piece, number)) < end:
                         yield place, rows[number]

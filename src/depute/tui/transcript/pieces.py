@@ -1,7 +1,6 @@
 """The units of layout. Each is small, and is laid out only when it comes into view."""
 
 import re
-from collections.abc import Hashable
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -25,7 +24,7 @@ _SOME_LINES = re.compile(
 _CHARS_OF_A_CUT_LINE = 400
 
 
-class Piece(Hashable, Protocol):
+class Piece(Protocol):
     """Equal pieces give equal rows, so those can be cached."""
 
     def rows(self, width: int) -> list[Row]: ...

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from rich.cells import chop_cells
 from rich.console import Console
@@ -26,15 +25,15 @@ class Row:
     def beside(self, margin: Text) -> "Row":
         return replace(self, margin=Text.assemble(margin, self.margin))
 
-    @cached_property
-    def strip(self) -> Strip:
-        return self.painted(0, 0)
-
-    def painted(self, start: int, end: int) -> Strip:
-        """With these characters of its text selected. The last space lets a selection end on an empty row."""
-        whole = Text.assemble(self.margin, self.text, " ")
-        whole.stylize("reverse", len(self.margin) + start, len(self.margin) + end)
-        return Strip(whole.render(_STYLES))
+    def strip(self, number: int, selected: tuple[int, int] | None = None) -> Strip:
+        """Each cell tells Textual its place in the text. An end of -1 is the end of the row."""
+        text = self.text + " "  # So that a selection can end on an empty row.
+        if selected:
+            start, end = selected
+            text.stylize("reverse", max(0, start), len(self.text) if end == -1 else max(0, end))
+        before = Strip(Text.assemble(self.margin).render(_STYLES))
+        margin = before.apply_offsets(-len(self.margin) - 2, number)  # None of these may be -1.
+        return Strip([*margin, *Strip(Text.assemble(text).render(_STYLES)).apply_offsets(0, number)])
 
 
 GAP = Row()

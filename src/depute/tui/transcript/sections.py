@@ -77,7 +77,7 @@ def _cut(text: str, start: int, context: _Context) -> Iterator[tuple[int, _Conte
 
 def _ends_section(line: str, size: int, context: _Context, indent: int) -> bool:
     if size + len(line) > _MOST_CHARS:
-        return True
+        return bool(context.fence or context.reopening) or not _begins_table(line, context)
     if not context.previous.endswith("\n"):
         return False
     follows_gap, own = context.previous.isspace(), _indent_of(line)
@@ -99,7 +99,7 @@ def _after(line: str, context: _Context) -> _Context:
             fence, reopening, indent = "", "", 0
     elif opened := _FENCE.match(line):
         fence, reopening, indent = opened[2], f"{opened[2]}{opened[3]}\n", len(opened[1])
-    elif "|" in context.previous and not reopening and _TABLE_RULE.fullmatch(line):
+    elif not reopening and _begins_table(line, context):
         reopening = context.previous.lstrip() + line.lstrip()
     elif "|" not in line:
         reopening = ""
@@ -109,9 +109,13 @@ def _after(line: str, context: _Context) -> _Context:
 def _section(text: str, opening: _Context, indent: int, closing: _Context | None) -> Section:
     reopening = opening.reopening if opening.fence or "|" in text.partition("\n")[0] else ""
     dedented = re.sub(rf"(?m)^ {{1,{indent}}}", "", text) if indent else text
-    is_apart = bool(closing and closing.previous.isspace() and not closing.fence)
+    is_apart = bool(closing and not closing.fence and (closing.previous.isspace() or closing.reopening))
     runs_on = bool(closing and not closing.previous.endswith("\n"))
     return Section(reopening + dedented, indent, is_apart, runs_on)
+
+
+def _begins_table(line: str, context: _Context) -> bool:
+    return "|" in context.previous and bool(_TABLE_RULE.fullmatch(line))
 
 
 def _indent_of(line: str) -> int:

@@ -31,6 +31,8 @@ class TranscriptView(Widget):
         self._top: Place | None = None
         """None while it follows the end."""
         self._shown: list[tuple[Place, Row]] = []
+        self._strips: dict[tuple[Place, Row], Strip] = {}
+        """Only for those. A strip is many objects, and the garbage collector's pauses grow with them."""
 
     def catch_up(self) -> None:
         """Called for each frame."""
@@ -85,23 +87,20 @@ class TranscriptView(Widget):
             self._shown = [*ahead[: height - 1], (ahead[height - 1][0], _MORE_BELOW)]
         else:
             self._top, self._shown = None, list(islice(self._page.up_from(None), height))[::-1]
+        self._strips = {line: self._strips[line] for line in self._shown if line in self._strips}
         for y, (old, new) in enumerate(zip_longest(before, self._shown)):
             if old != new:
                 self.refresh(Region(0, y, width, 1))
 
     def render_line(self, y: int) -> Strip:
         if y >= len(self._shown):  # A selection that reaches here takes in the last row.
-            after = self._shown[-1][0].number + 1 if self._shown else 0
-            return GAP.strip.apply_offsets(0, after)
-        place, row = self._shown[y]
-        strip = row.strip
+            return GAP.strip(self._shown[-1][0].number + 1 if self._shown else 0)
+        place, row = line = self._shown[y]
         if (selection := self.text_selection) and (span := selection.get_span(place.number)):
-            start, end = span
-            strip = row.painted(max(0, start), len(row.text) if end == -1 else max(0, end))
-        # Textual reads -1 as the end of the line, so no cell of the margin may have that offset.
-        margin, text = strip.divide([row.margin.cell_len, strip.cell_length])
-        number = place.number
-        return Strip.join([margin.apply_offsets(-len(row.margin) - 2, number), text.apply_offsets(0, number)])
+            return row.strip(place.number, span)
+        if line not in self._strips:
+            self._strips[line] = row.strip(place.number)
+        return self._strips[line]
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         """A selection that comes from outside, or leaves, ends at the edge of what is shown."""
