@@ -94,7 +94,9 @@ class AgentPage(Screen[None]):
         status = Text(f" {state.sign} {state.word}", state.style)
         yield self.spread(names if names.cell_len + status.cell_len < self.size.width else path[0], status)
         seconds, tokens, cost = labels.figures_of(agent, time.time())
-        facts = labels.GAP.join([one_line(agent.model, 32), agent.mode, seconds, f"{tokens} tokens", cost])
+        facts = labels.GAP.join(
+            [one_line(agent.model, 32), one_line(agent.mode, 20), seconds, f"{tokens} tokens", cost]
+        )
         yield self.spread(Text(one_line(agent.about, _ABOUT_CHARS)), Text(f"  {facts}", "dim"))
 
     def _questions(self) -> Iterator[Text]:

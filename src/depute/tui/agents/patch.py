@@ -89,9 +89,8 @@ class PatchView(ScrollView, can_focus=True):
         self.scroll_to(0, line, animate=False, immediate=True)
 
     def next_file(self) -> None:
-        starts = self.patch.starts
-        if (following := bisect_right(starts, self.scroll_offset.y)) < len(starts):
-            self.go_to(starts[following])
+        if self.file_number < len(self.patch.starts):
+            self.go_to(self.patch.starts[self.file_number])
 
     def previous_file(self) -> None:
         earlier = bisect_left(self.patch.starts, self.scroll_offset.y)

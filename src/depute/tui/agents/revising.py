@@ -14,7 +14,7 @@ from depute.core.text import first_few
 from depute.runtime import revisions
 from depute.runtime.selection import Held
 from depute.tui.agents.labels import name_of
-from depute.tui.dialogs import Choose, confirm
+from depute.tui.dialogs import Choose
 from depute.tui.session import Session
 from depute.views.board import Activity
 from depute.views.revisions import MAKE_WAY, changes_in, upshot, warnings_on
@@ -23,7 +23,7 @@ _MOST_NAMES = 20
 _MOST_LINES = 500
 _RESOLVE = "Resolve the conflicts"
 
-_Way = Literal["leave", "resolve", "force"]
+_Way = Literal["leave", "go", "resolve", "force"]
 
 
 class _Revise(Protocol):
@@ -80,32 +80,40 @@ class Reviser:
         return held(self._agent, self._session)
 
     async def _revise(self, deed: _Deed, target: Callable[[], Held], *, force: bool = False) -> None:
+        """`target` is asked again after each question, since agents may have started meanwhile."""
         try:
-            planned = await asyncio.to_thread(deed.revise, target(), force=force, dry_run=True)
-            if not (planned.files or planned.in_git):
-                self._tell("\n".join(filter(None, [upshot(planned, deed.verb), *warnings_on(planned)])))
-            elif await self._is_wanted(deed, planned, force=force):
-                self._tell("Working\u2026")
-                done = await asyncio.to_thread(self._carry_out, deed, target(), force=force)
-                self.last = done if done.id else self.last
-                self._tell("\n".join(filter(None, [upshot(done, deed.verb), *warnings_on(done)])))
+            way = await self._try(deed, target, force=force)
         except ConflictError as error:
             if force:
                 raise ChangeError(f"{error}\n{MAKE_WAY}") from None
-            match await self._way_out(deed, error):
-                case "force":
-                    await self._revise(deed, target, force=True)
-                case "resolve":
-                    await self._have_resolved(target(), error)
+            if (way := await self._way_out(deed, error)) == "resolve":
+                await self._have_resolved(target(), error)
+        if way == "force":
+            await self._revise(deed, target, force=True)
 
-    async def _is_wanted(self, deed: _Deed, planned: Revision, *, force: bool) -> bool:
-        changes = list(changes_in(planned))
-        changes[_MOST_LINES:] = [f"and {len(changes) - _MOST_LINES:,} more"] * (len(changes) > _MOST_LINES)
-        lines = [*warnings_on(planned), upshot(planned, deed.verb, dry_run=True), *changes]
-        doing = deed.verb.capitalize() + " by force" * force
+    async def _try(self, deed: _Deed, target: Callable[[], Held], *, force: bool) -> _Way | None:
+        revision = await asyncio.to_thread(deed.revise, target(), force=force, dry_run=True)
+        if revision.files or revision.in_git or revision.in_doubt:
+            if (way := await self._ask(deed, revision, force=force)) != "go":
+                return way
+            self._tell("Working\u2026")
+            revision = await asyncio.to_thread(self._carry_out, deed, target(), force=force)
+            self.last = revision if revision.id else self.last
+        self._tell("\n".join(filter(None, [upshot(revision, deed.verb), *warnings_on(revision)])))
+        return None
+
+    async def _ask(self, deed: _Deed, planned: Revision, *, force: bool) -> _Way | None:
+        changes, verb = list(changes_in(planned)), deed.verb.capitalize()
+        if (more := len(changes) - _MOST_LINES) > 0:
+            changes[_MOST_LINES:] = [f"and {more:,} more"]
+        lines = filter(None, [*warnings_on(planned), upshot(planned, deed.verb, dry_run=True), *changes])
+        ways: list[tuple[str, _Way]] = [("Cancel", "leave")]
+        if changes:
+            ways.append((verb + " by force" * force, "go"))
+        if planned.in_doubt:
+            ways.append((f"{verb} the doubtful files too", "force"))
         what = "the last step" if deed is _TAKE_BACK else f"the work of {name_of(self._agent)}"
-        title = f"{deed.verb.capitalize()} {what}?"
-        return bool(await self._app.push_screen_wait(confirm(title, "\n".join(filter(None, lines)), doing)))
+        return await self._app.push_screen_wait(Choose(f"{verb} {what}?", ways, "\n".join(lines)))
 
     def _carry_out(self, deed: _Deed, target: Held, *, force: bool) -> Revision:
         """Blocks. The main agent is told from here, since closing the screen does not stop a thread."""

@@ -23,7 +23,7 @@ class AgentScreen(AgentPage):
     """The composer appears on request, so that the letters mean here what they mean in the tree."""
 
     DEFAULT_CSS = """
-    AgentScreen > #transcript, AgentScreen TranscriptView { height: 1fr; }
+    AgentScreen > #transcript { height: 1fr; }
     """
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -41,7 +41,7 @@ class AgentScreen(AgentPage):
 
     def __init__(self, session: Session, agent: Activity, *, to_write: bool = False) -> None:
         super().__init__(session, agent)
-        self.composer = Composer(lambda: session.setup)
+        self.composer = Composer(lambda: session.setup, placeholder="A message for this agent")
         self.composer.display = to_write
         self._frame = Container(id="transcript")
         self._view: TranscriptView | None = None

@@ -37,6 +37,7 @@ class AgentTree(Widget, can_focus=True):
     .-wide AgentTree { border-left: solid $border-blurred; }
     .-wide AgentTree:focus { border-left: solid $border; }
     """
+    SCOPED_CSS = False  # `-wide` is a class of the screen.
     ALLOW_SELECT = False
     FOCUS_ON_CLICK = False  # The rows would change between the press and the release.
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -170,7 +171,10 @@ class AgentTree(Widget, can_focus=True):
         parts += [Text(f"{counts[it]:,} {it}", style) for it, (_, style) in look.SIGNS.items() if counts[it]]
         rows = len(self._outline.rows) if self._is_in_use else 0
         corner = f" {self._place + 1:,}/{rows:,}" if rows > self._room else "" if rows else " ^T"
-        return labels.spread(Text(labels.GAP).join(parts), Text(corner, "dim"), self.size.width)
+        words, width = Text(labels.GAP).join(parts), self.size.width
+        if self._shown and not self._is_beside:  # It parts the tree from the conversation.
+            words.append(" " + "\u2500" * (width - words.cell_len - len(corner) - 1), "dim")
+        return labels.spread(words, Text(corner, "dim"), width)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return self._height
@@ -193,10 +197,15 @@ class AgentTree(Widget, can_focus=True):
             self.reveal()
 
     def on_mouse_scroll_down(self) -> None:
-        self.action_move(1) if self._is_in_use else self.reveal()
+        self._turn_wheel(1)
 
     def on_mouse_scroll_up(self) -> None:
-        self.action_move(-1) if self._is_in_use else self.reveal()
+        self._turn_wheel(-1)
+
+    def _turn_wheel(self, rows: int) -> None:
+        """It does not take the focus, since the letters that are typed next would be commands."""
+        if self._is_in_use:
+            self.action_move(rows)
 
     def action_move(self, rows: int) -> None:
         self.action_jump(clamp(self._place + rows, 0, len(self._outline.rows) - 1))
