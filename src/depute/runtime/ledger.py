@@ -50,16 +50,15 @@ class Ledger:
             self._unpriced: Spend(0, self._setup.unpriced_tokens),
         }
         async with self._appealing:
-            for ceiling, offer in offers.items():
-                if (lack := account.shortfall(needed, ceiling)) == Spend():
-                    continue
-                more = Spend(
-                    lack.usd and max(offer.usd, lack.usd), lack.tokens and max(offer.tokens, lack.tokens)
-                )
-                if not (self.may_appeal and await attendant.may_spend(more)):
-                    self.may_appeal = False
-                    return False
-                ceiling.raise_by(more)
+            rises = {each: _rise(account.shortfall(needed, each), offer) for each, offer in offers.items()}
+            more = Spend(
+                max(each.usd for each in rises.values()), max(each.tokens for each in rises.values())
+            )
+            if more != Spend() and not (self.may_appeal and await attendant.may_spend(more)):
+                self.may_appeal = False
+                return False
+            for ceiling, rise in rises.items():
+                ceiling.raise_by(rise)
         return True
 
     def _own_ceiling(self, node: Node) -> Ceiling | None:
@@ -78,3 +77,7 @@ class Ledger:
                 if forfeit := each.forfeit:
                     spent += Spend(forfeit.cost_usd or 0, forfeit.forfeited_tokens)
         return spent
+
+
+def _rise(lack: Spend, offer: Spend) -> Spend:
+    return Spend(lack.usd and max(offer.usd, lack.usd), lack.tokens and max(offer.tokens, lack.tokens))
