@@ -146,7 +146,8 @@ class Workbench(Screen[None]):
 
     async def action_read(self, action: str) -> None:
         """Any other widget with the focus keeps these keys, as does a composer with the class `-paging`."""
-        if self.focused not in (None, self.composer) or self.composer.has_class("-paging"):
+        readers = (None, self.composer, self._panel)
+        if self.focused not in readers or self._panel.pages or self.composer.has_class("-paging"):
             raise SkipAction
         await self._view.run_action(action)
 

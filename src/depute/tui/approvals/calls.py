@@ -20,7 +20,7 @@ def describe(approval: Approval) -> list[Line]:
     match approval.access:
         case Runs(command, network):
             remarks = [Line("It runs in the background.")] * bool(approval.arguments.get("run_in_background"))
-            return [why, *[_NETWORK] * network, *remarks, *_quoted(command, "bold")]
+            return [*[_NETWORK] * network, why, *remarks, *_quoted(command, "bold")]
         case Applies(paths, child):
             return [why, Line(f"The work of {child}, in {', '.join(paths)}", "bold"), *_patch_of(child)]
         case Fetches(url):

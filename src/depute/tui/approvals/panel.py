@@ -23,8 +23,8 @@ from depute.tui.dialogs import inert
 from depute.views.board import Board
 
 _FRAME_COLUMNS, _FRAME_ROWS = 4, 2
-_ROWS_FOR_THE_REST = 7
-"""Of the screen, beside the composer: the status line, and a little of the conversation and the tree."""
+_ROWS_ABOVE = 6
+"""Kept for the conversation and the tree."""
 _LEAST_TEXT_ROWS = 3
 _COMPOSERS_TOO = ("up", "escape")
 """In an empty composer these recall a prompt and interrupt."""
@@ -75,6 +75,11 @@ class QuestionPanel(Widget, can_focus=True):
     def _is_in_use(self) -> bool:
         return self.screen.focused in (self, self._words)
 
+    @property
+    def pages(self) -> bool:
+        """Whether PgUp and PgDn are its own. Otherwise they serve to read the conversation, or a plan."""
+        return self._is_in_use and self._sheet is not None and not self._sheet.fits
+
     def catch_up(self) -> None:
         """Once a frame."""
         if (first := self._questions.first) is not self.question:
@@ -107,7 +112,8 @@ class QuestionPanel(Widget, can_focus=True):
             self._sheet = Sheet([*problem, *heading, *question.lines], width, console)
             self._wrapped_for = question, width, heading, self._problem
         is_live = self._is_in_use and self._latch.is_open
-        room = min(rows - _ROWS_FOR_THE_REST - self._composer.outer_size.height, rows * 2 // 3) - _FRAME_ROWS
+        below = sum(each.outer_size.height for each in self.siblings[1:] if each.display)
+        room = min(rows - _ROWS_ABOVE - below, rows * 2 // 3) - _FRAME_ROWS
         keys, count = self._keys(), len(self._questions)
         state = self._sheet, self._sheet.top, self._menu.position, is_live, room, keys, count
         if state == self._drawn_for:

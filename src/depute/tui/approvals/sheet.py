@@ -39,6 +39,7 @@ def wrapped(line: Line, width: int, console: Console) -> Iterator[Text]:
 class Sheet:
     def __init__(self, lines: Sequence[Line], width: int, console: Console) -> None:
         self.top = 0
+        self.fits = True
         self._count = len(lines)
         self._rows: list[tuple[int, Text]] = []
         """Each with the number of its line."""
@@ -49,7 +50,8 @@ class Sheet:
     def view(self, height: int) -> list[Text]:
         """At most `height` rows. Where that is not all, the last says what is out of sight."""
         self._rows += islice(self._rest, max(0, self.top + height + 1 - len(self._rows)))
-        if len(self._rows) <= height:
+        self.fits = len(self._rows) <= height
+        if self.fits:
             self.top = 0
             return [row for _, row in self._rows]
         room = height - 1
