@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from rich.cells import cell_len
@@ -86,7 +86,7 @@ FRAGMENTS = st.sampled_from(
 )
 
 
-@settings(max_examples=30)
+@settings(max_examples=60)
 @given(st.lists(FRAGMENTS, min_size=4, max_size=20), st.randoms(use_true_random=False), st.integers(1, 100))
 def test_however_a_reply_is_cut_its_lines_are_those_of_the_whole(fragments, random, width):
     text, transcript = "".join(fragments), Transcript()
@@ -106,6 +106,7 @@ def test_however_a_reply_is_cut_its_lines_are_those_of_the_whole(fragments, rand
 
 
 @settings(max_examples=15)
+@example("\U0001f3fb", 3, False)
 @given(st.text(max_size=20), st.sampled_from([3, 12, 80]), st.booleans())
 def test_no_control_character_or_link_reaches_a_strip(noise, width, is_unfolded):
     text = f"{noise}{HOSTILE}\n{noise}"
@@ -127,7 +128,8 @@ def test_no_control_character_or_link_reaches_a_strip(noise, width, is_unfolded)
         is_unfolded=is_unfolded,
     )
     for strip in strips(page):
-        assert not (CONTROLS.search(strip.text) or {"\n", "\t"} & set(strip.text))
+        assert not CONTROLS.search(strip.text)
+        assert not {"\n", "\t"} & set(strip.text)
         assert not any(segment.style.link for segment in strip)
 
 

@@ -33,6 +33,8 @@ _THEME = ANSISyntaxTheme(
 
 def highlighted(code: str, language: str) -> Text:
     text = _syntax(language).highlight(code) if language and code else Text(code)
+    if text.plain.rstrip("\n") != code.rstrip("\n"):  # Some lexers drop or rewrite what they do not know.
+        text = Text(code)
     text.remove_suffix("\n")
     return text
 

@@ -34,9 +34,9 @@ class Typesetter:
 
     def _is_close(self, index: int) -> bool:
         before, entry = self._entries[index - 1 : index + 1]
-        return isinstance(entry, End) or (
-            isinstance(entry, Call | Told | Remark) and type(before) is type(entry)
-        )
+        if isinstance(entry, End):
+            return entry.report.status == "completed"
+        return isinstance(entry, Call | Told | Remark) and type(before) is type(entry)
 
     def _body(self, index: int, is_unfolded: bool, last_end: int) -> Sequence[Piece]:
         match entry := self._entries[index]:

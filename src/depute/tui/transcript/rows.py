@@ -52,7 +52,8 @@ def wrap(text: Text, width: int, *, at_words: bool = True) -> list[Row]:
 def _breaks(line: str, width: int, at_words: bool) -> Iterator[int]:
     start = 0
     while ahead := line[start : start + 4 * width]:  # Accents take no cell.
-        end = start + max(1, min(width, len(ahead)) if ahead.isascii() else len(chop_cells(ahead, width)[0]))
+        fitting = ahead[:width] if ahead.isascii() else next(iter(chop_cells(ahead, width)), ahead)
+        end = start + max(1, len(fitting))
         if at_words and end < len(line) and (space := line.rfind(" ", start, end + 1)) > start:
             end = space + 1
         if end < len(line):
