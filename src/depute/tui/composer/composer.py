@@ -37,6 +37,7 @@ class Composer(Editor, inherit_bindings=False):
     ) -> None:
         """With no `commands`, it completes only files."""
         super().__init__(placeholder)
+        self._invitation = self.placeholder
         self._setup = setup
         self._menu = Menu(self._take)
         self._suggester = Suggester(self, setup, commands, self._offer)
@@ -48,6 +49,9 @@ class Composer(Editor, inherit_bindings=False):
         self._prompts = History(history_file(self._setup().users), self.note)
         assert isinstance(self.parent, Widget)
         self.parent.mount(self._menu, before=self)
+
+    def on_unmount(self) -> None:
+        self._prompts.add(self._before_search or self.draft)
 
     def on_blur(self) -> None:
         self._close_list()
@@ -78,6 +82,8 @@ class Composer(Editor, inherit_bindings=False):
     def paste(self, text: str) -> None:
         self._suggester.follow("")
         super().paste(text)
+        if self._before_search:
+            self.call_next(self._search)
 
     async def press(self, event: events.Key) -> bool:
         if await self._press_in_list(event.key):
@@ -88,7 +94,7 @@ class Composer(Editor, inherit_bindings=False):
             self._enter()
         elif event.key == "ctrl+r":
             self._suggester.follow("")
-            self._before_search = self.draft
+            self._before_search, self.placeholder = self.draft, "Search the history"
             self.load(Draft())
             await self._search()
         elif not await self._recall(_ROWS.get(event.key, 0)):
@@ -96,7 +102,7 @@ class Composer(Editor, inherit_bindings=False):
         return True
 
     async def _press_in_list(self, key: str) -> bool:
-        if key == "tab" or (key == "enter" and self._menu.chosen):
+        if self._suggester.word and key in ("tab", "enter", *_ROWS):
             await self._suggester.settled()  # The list may be a keystroke behind.
         chosen = self._menu.chosen
         if not (chosen or self._before_search):
@@ -156,7 +162,7 @@ class Composer(Editor, inherit_bindings=False):
     async def _search(self) -> None:
         self._menu.show(found := prompts_for(self.text, await self._prompts.newest_first()))
         keys = _LIST_KEYS if found else "nothing found \u00b7 Esc closes"
-        self.note(f"Search the history \u00b7 {keys}", "bold")
+        self.note(f"History \u00b7 {keys}", "bold")
 
     def _offer(self, suggestions: Sequence[Suggestion]) -> None:
         self._menu.show(suggestions)
@@ -172,13 +178,12 @@ class Composer(Editor, inherit_bindings=False):
         else:
             row, column = self.cursor_location
             self.put(chosen.draft.shown, (row, column - len(self._word)))
-            self._close_list()
             self._suggester.follow(self._word)
 
     def _close_list(self) -> None:
         self._suggester.follow("")
         if draft := self._before_search:
-            self._before_search = None
+            self._before_search, self.placeholder = None, self._invitation
             self._offer(())
             self.load(draft)
 

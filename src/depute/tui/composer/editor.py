@@ -68,7 +68,7 @@ class Editor(TextArea, inherit_bindings=False):
     def note(self, text: str, style: str = "ansi_yellow") -> None:
         """In the lower rule."""
         if text or self.border_subtitle:
-            self.border_subtitle = inert(one_line(text, 300), style) if text else None
+            self.border_subtitle = inert(f" {one_line(text, 300)} ", style) if text else None
 
     async def press(self, event: events.Key) -> bool:
         """False for a key that is not for this widget."""

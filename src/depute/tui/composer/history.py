@@ -21,7 +21,8 @@ class History:
         self._path = path
         self._warn = warn
         self._has_warned = False
-        self._stored = asyncio.wrap_future(_DISK.submit(self._read))
+        self._loop = asyncio.get_running_loop()
+        self._stored = self._loop.run_in_executor(_DISK, self._read)
         self._added: list[Draft] = []
         self._walk: list[Draft] = []
         """From the draft backwards, with any changes that were made on the way."""
@@ -39,7 +40,7 @@ class History:
         for each in (unsent, draft):
             if each.shown.strip() and [each] != self._added[-1:]:
                 self._added.append(each)
-                asyncio.wrap_future(_DISK.submit(self._write, each)).add_done_callback(self._note_fault)
+                _DISK.submit(self._write, each)
         while len(self._added) > MAX_ENTRIES or _size(self._added[:-1]) > _MAX_CHARACTERS:
             del self._added[0]
 
@@ -57,17 +58,14 @@ class History:
             return read_history(self._path)
         return []
 
-    def _write(self, draft: Draft) -> OSError | None:
+    def _write(self, draft: Draft) -> None:
         try:
             append_history(self._path, draft)
         except OSError as error:
-            return error
-        return None
-
-    def _note_fault(self, written: "asyncio.Future[OSError | None]") -> None:
-        if (error := written.result()) and not self._has_warned:
-            self._has_warned = True
-            self._warn(f"History is not saved: {error.strerror}: {self._path.parent}")
+            if not (self._has_warned or self._loop.is_closed()):
+                self._has_warned = True
+                warning = f"History is not saved: {error.strerror}: {self._path.parent}"
+                self._loop.call_soon_threadsafe(self._warn, warning)
 
 
 def _size(drafts: list[Draft]) -> int:

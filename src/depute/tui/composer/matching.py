@@ -26,7 +26,7 @@ def best_matches(typed: str, names: Iterable[str], *, is_fuzzy: bool = True) -> 
         return 2 if last.startswith(wanted) else 3 if wanted in last else 4
 
     ranked = (
-        (grade, name.count("/", 0, -1), len(name) if grade > 1 else 0, name.lower(), name)
+        (grade, name.startswith("."), name.count("/", 0, -1), len(name) * (grade > 1), name.lower(), name)
         for name in names
         if (grade := rank(name)) is not None
     )

@@ -13,7 +13,10 @@ _KEYS = "Ctrl+J new line \u00b7 Esc interrupts \u00b7 Shift+Tab mode \u00b7 Ctrl
 
 def greet(session: Session) -> None:
     is_resumed = bool(session.setup.options.get("resume"))
-    session.feed.conversation.add(Remark(_on_resuming(session) if is_resumed else _on_beginning(session)))
+    text = _on_resuming(session) if is_resumed else _on_beginning(session)
+    if session.setup.options.get("no_project_hooks"):  # A resumed run keeps that, whatever is trusted by now.
+        text += "\nThis conversation goes without the project's hooks."
+    session.feed.conversation.add(Remark(text))
 
 
 def _on_beginning(session: Session) -> str:

@@ -44,7 +44,7 @@ def stakes_of(setup: Setup) -> Stakes:
         *_agents(setup),
         *_skills(setup),
     ]
-    short = (clip_middle(" ".join(line.replace(f"{places.root}/", "").split()), _LONGEST) for line in lines)
+    short = (clip_middle(" ".join(line.split()), _LONGEST) for line in lines)
     return Stakes(list(dict.fromkeys(short)), vetted.refusal is not None)
 
 
