@@ -68,5 +68,5 @@ async def _may_end(desk: Desk, question: str) -> bool:
 
 
 async def compact(desk: Desk, focus: str) -> None:
-    desk.screen.hint("Summarising the conversation. Esc stops it.")
-    await desk.session.compact(focus)
+    with desk.hinting("Summarising the conversation."):
+        await desk.session.compact(focus)

@@ -1,9 +1,11 @@
 """All that a command works with."""
 
+import asyncio
 import os
 import shlex
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
@@ -35,6 +37,21 @@ class Desk(Struct):
 
     def remark(self, text: str) -> None:
         self.session.feed.conversation.add(Remark(text))
+
+    @contextmanager
+    def hinting(self, doing: str) -> Iterator[None]:
+        """In the status line, for as long as it takes."""
+        hint = partial(self.screen.hint, f"{doing} Esc stops it.")
+        hint()
+        renewal, after = self.screen.set_interval(1, hint), ""
+        try:
+            yield
+        except asyncio.CancelledError:
+            after = "Stopped."
+            raise
+        finally:
+            renewal.stop()
+            self.screen.hint(after)
 
     async def ask(self, dialog: Screen[_T]) -> _T:
         return await self.screen.app.push_screen_wait(dialog)

@@ -13,7 +13,8 @@ _FORMS = "An alias, a Claude id, local, or PROVIDER:MODEL."
 
 async def model(desk: Desk, name: str) -> None:
     if name := name or await _pick(desk):
-        await desk.session.change(model=name)
+        with desk.hinting("Trying the model."):
+            await desk.session.change(model=name)
         desk.remark(f"This conversation goes on with {desk.session.outlook.model}.")
 
 

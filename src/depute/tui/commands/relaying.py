@@ -35,10 +35,8 @@ async def tasks(desk: Desk, arguments: str) -> None:
 
 
 async def _relay(desk: Desk, name: str, arguments: str) -> None:
-    desk.screen.hint(f"/{name} is under way. Esc stops it.")
-    try:
-        printed = await desk.output_of(name, *words_of(arguments))
-    finally:
-        desk.screen.hint("")
+    words = words_of(arguments)
+    with desk.hinting(f"/{name} is under way."):
+        printed = await desk.output_of(name, *words)
     await desk.read_files_again()
     desk.show(f"/{name} {arguments}", printed.text or ("It failed." if printed.status else "Done."))

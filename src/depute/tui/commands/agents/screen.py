@@ -54,6 +54,7 @@ class AgentsScreen(ModalScreen[str | None]):
         height: 3fr; border-top: solid $border; overflow-x: hidden; scrollbar-size-vertical: 1;
     }
     AgentsScreen #below { height: 2fr; border-top: solid $border; scrollbar-size-vertical: 1; }
+    AgentsScreen #below.-news { height: auto; min-height: 35%; max-height: 70%; }
     AgentsScreen #keys { height: 1; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -124,7 +125,13 @@ class AgentsScreen(ModalScreen[str | None]):
         current = self._rows.current
         facts = details(current, self._setup.roster.hidden_by(current)) if current else None
         self._details.update(Text("\n\n").join(filter(None, [self._news, facts])))
-        self.query_one("#below").scroll_home(animate=False)
+        below = self.query_one("#below").set_class(bool(self._news), "-news")
+        below.scroll_home(animate=False)
+        self.call_after_refresh(self._offer_to_read_on)
+
+    def _offer_to_read_on(self) -> None:
+        below = self.query_one("#below")
+        below.border_title = "Shift+Down for more" if below.max_scroll_y else None
 
     def action_move(self, step: int) -> None:
         self._news = None
