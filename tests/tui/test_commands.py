@@ -96,6 +96,21 @@ async def test_compact_gives_its_focus_to_the_model(project):
 
 
 @pytest.mark.slow
+async def test_esc_stops_compacting_and_keeps_the_history(project):
+    turns = iter([lambda _: "Hello.", forever, lambda _: "Still here."])
+    async with at_the_terminal(ScriptedModel(lambda request: next(turns)(request))) as user:
+        await user.say("main go")
+        await user.rests()
+        await user.say("/compact ")
+        await user.until(lambda: len(user.model.requests) == 2)
+        await user.press("escape")
+        await user.until(lambda: not user.session._chat.is_at_work)
+        await user.say("more")
+        await user.sees("Still here.")
+        assert "Hello." in [each.text for each in user.model.requests[-1].messages]
+
+
+@pytest.mark.slow
 async def test_clear_asks_before_it_stops_agents_and_the_old_conversation_can_be_resumed(project):
     script = {"main": [hand("look", "Explore"), "Started."], "look": [forever], "fresh": ["New here."]}
     async with at_the_terminal(script, permission_mode="bypassPermissions") as user:

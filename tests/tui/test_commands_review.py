@@ -9,9 +9,13 @@ import pytest
 
 from depute.cli import stored
 from depute.cli.inner_review import _on_top_of
+from depute.core import withholding
 from depute.core.errors import UsageError
+from tests.github import support as pulls
 from tests.support.commands import conversation, printed_by, refusal_of
+from tests.support.github import GitHub
 from tests.support.reviews import PRICES, claim, review_server, ruling, write
+from tests.support.servers import ModelServer
 from tests.support.trees import forever
 from tests.support.tui import at_the_terminal
 
@@ -80,6 +84,22 @@ async def test_esc_stops_a_review_and_the_command_line_finishes_it(project, monk
                 subprocess.run, command, capture_output=True, text=True, timeout=60
             )
         assert (done.returncode, "skips the first price" in done.stdout) == (0, True), done.stderr
+
+
+@pytest.mark.slow
+async def test_a_pull_request_is_reviewed_without_the_conversations_bypass(tmp_path, monkeypatch):
+    monkeypatch.setattr(withholding, "_held", {})
+    with GitHub(tmp_path) as hub, ModelServer(pulls.reviewers(pulls.claim())) as server:
+        point_at(hub, monkeypatch)
+        point_at(server, monkeypatch)
+        hub.open_pull(pulls.BASE, pulls.HEAD)
+        hub.checkout("main")
+        monkeypatch.chdir(hub.folder / "checkout")
+        async with at_the_terminal("haiku", permission_mode="bypassPermissions", trust=None) as user:
+            assert "divides by zero" in await printed_by(user, "/review --pr 7 --post")
+            await user.until(lambda: user.agent("code-reviewer"))
+            assert user.agent("code-reviewer").mode != "bypassPermissions"
+        assert [each["line"] for each in hub.comments] == [pulls.BUG_LINE]
 
 
 @pytest.mark.slow

@@ -139,4 +139,8 @@ class Chat(Runtime):
         if not (main := self._open().principal()) or not main.summary.reports:
             raise UsageError("There is no conversation to compact yet.")
         main.order = self._as_given(main.order)
-        await main.compact(focus)
+        try:
+            await main.compact(focus)
+        except asyncio.CancelledError:
+            main.interrupt()
+            raise

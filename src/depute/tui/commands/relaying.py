@@ -2,6 +2,7 @@
 
 from depute.tui.commands.agents.screen import AgentsScreen
 from depute.tui.commands.desk import Desk, words_of
+from depute.tui.composer.completion import mention_of
 
 _PLUGIN_STEPS = """\
 /plugin marketplace add SOURCE    a folder, a git URL or owner/repo
@@ -15,7 +16,7 @@ async def agents(desk: Desk, arguments: str) -> None:
         await _relay(desk, "agents", arguments)
         return
     if name := await desk.ask(AgentsScreen(desk)):
-        desk.screen.composer.put(f"@agent-{name} ")
+        desk.screen.composer.put(f"{mention_of(name)} ")
     await desk.read_files_again()
 
 

@@ -72,10 +72,10 @@ def _agents_for(typed: str, setup: Setup) -> list[Suggestion]:
     }
     wanted = "" if _AGENT.startswith(typed) else typed.removeprefix(_AGENT)
     names = best_matches(wanted, known, is_fuzzy=typed.startswith(_AGENT))
-    return [Suggestion.of(_mention_of(name), known[name]) for name in names]
+    return [Suggestion.of(mention_of(name), known[name]) for name in names]
 
 
-def _mention_of(name: str) -> str:
+def mention_of(name: str) -> str:
     plain = f"@{_AGENT}{name}"
     return plain if mentions(plain) == [name] else f'@"{name} (agent)"'
 

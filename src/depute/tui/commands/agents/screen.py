@@ -150,7 +150,7 @@ class AgentsScreen(ModalScreen[str | None]):
             self.dismiss(None)
 
     def on_input_submitted(self) -> None:
-        if (current := self._rows.current) and current.state == "active":
+        if (current := self._rows.current) and current.state == "active" and current.name.isprintable():
             self.dismiss(current.name)
         else:
             self._on_current(self._inspect)
