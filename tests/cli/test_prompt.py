@@ -147,8 +147,8 @@ def test_a_conversation_goes_on_with_its_signed_thinking_and_its_model(home):
     ("arguments", "message"),
     [
         (["-p"], "prompt is empty"),
-        (["Fix the bug"], "Add -p"),
-        (["--continue"], "Add -p"),
+        (["Fix the bug"], "add -p"),
+        (["--continue"], "add -p"),
         (["-p", "main", "--worktree"], "--worktree"),
         (["-p", "main", "--permission-prompt-tool", "x"], "--permission-prompt-tool"),
         (["-p", "main", "--continue"], "no conversation to continue"),
