@@ -1,6 +1,6 @@
 """Each agent's runs, outcomes, cost and context saved, from the journals."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -8,8 +8,7 @@ from msgspec import Struct, field
 
 from depute.core.errors import StorageError
 from depute.core.receipt import Status
-from depute.journal.file import read_journal
-from depute.journal.lifetime import Lifetime
+from depute.journal.lifetime import Lifetime, read_lifetime
 from depute.journal.runs import Run, Runs
 
 Outcome = Literal[Status, "interrupted", "running", "damaged"]
@@ -23,6 +22,7 @@ class AgentStats(Struct):
     unpriced_runs: int = 0
     tokens_read: int = 0
     tokens_returned: int = 0
+    tokens_saved: int = 0
 
     @property
     def runs(self) -> int:
@@ -38,16 +38,13 @@ class AgentStats(Struct):
     def cost_usd(self) -> float | None:
         return None if self.unpriced_runs or self.outcomes["damaged"] else self.known_cost_usd
 
-    @property
-    def tokens_saved(self) -> int:
-        return self.tokens_read - self.tokens_returned
-
     def add(self, lifetime: Lifetime, outcome: Outcome) -> None:
         self.outcomes[outcome] += 1
         self.known_cost_usd = round(self.known_cost_usd + lifetime.known_usd, 10)
         self.unpriced_runs += lifetime.is_unpriced
         self.tokens_read += lifetime.tokens_read
         self.tokens_returned += lifetime.tokens_returned
+        self.tokens_saved += lifetime.tokens_saved
 
 
 def gather_stats(runs: Runs, root: Path | None, warn: Callable[[str], None]) -> list[AgentStats]:
@@ -61,14 +58,6 @@ def gather_stats(runs: Runs, root: Path | None, warn: Callable[[str], None]) -> 
     return sorted(by_name.values(), key=lambda each: (-each.runs, each.agent))
 
 
-def tokens_saved_by(journals: Iterable[Path]) -> int:
-    """By the agents whose journals these are. Blocks."""
-    stats = AgentStats("")
-    for lifetime, _ in map(_read, journals):
-        stats.add(lifetime, _outcome(lifetime, is_live=True))
-    return stats.tokens_saved
-
-
 def _agents_of(
     run: Run, root: Path | None, warn: Callable[[str], None]
 ) -> Iterator[tuple[Lifetime, Outcome]]:
@@ -80,27 +69,13 @@ def _agents_of(
         return
     is_live = run.is_live  # First, so that an agent which ends meanwhile does not look interrupted.
     for path in run.journals():
-        lifetime, damage = _read(path)
+        lifetime, damage = read_lifetime(path)
         if root and not manifest and lifetime.agent and not Path(lifetime.cwd).is_relative_to(root):
             continue
         if damage:
             warn(f"{damage} {'What follows' if lifetime.agent else 'It'} is not counted.")
         if lifetime.agent:
             yield lifetime, "damaged" if damage else _outcome(lifetime, is_live=is_live)
-
-
-def _read(journal: Path) -> tuple[Lifetime, str | None]:
-    """All that precedes any damage, and what that damage is."""
-    lifetime = Lifetime()
-    try:
-        lifetime.add(read_journal(journal))
-    except FileNotFoundError:  # Pruned meanwhile.
-        pass
-    except OSError as error:
-        return lifetime, f"{journal} cannot be read: {error.strerror}."
-    except StorageError as error:
-        return lifetime, str(error)
-    return lifetime, None
 
 
 def _outcome(lifetime: Lifetime, *, is_live: bool) -> Outcome:

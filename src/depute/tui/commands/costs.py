@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 
 from rich.cells import cell_len, set_cell_size
 
-from depute.authoring.stats import tokens_saved_by
 from depute.core.receipt import Bill
 from depute.core.text import counted, one_line
+from depute.journal.lifetime import tokens_saved_by
 from depute.journal.runs import Run
 from depute.loop.budget import Spend
 from depute.tui import look
