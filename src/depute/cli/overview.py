@@ -62,7 +62,8 @@ class Snapshot:
 
     @property
     def cost_usd(self) -> float | None:
-        return sum((each.bill for each in self.latest), Bill()).cost_usd
+        """Of all its rounds."""
+        return sum((each.whole_bill for each in self.agents), Bill()).cost_usd
 
     def agent_json(self, agent: Summary, *, in_full: bool) -> dict[str, Any]:
         brief = {
@@ -75,6 +76,7 @@ class Snapshot:
             "cause": agent.receipt and agent.receipt.cause,
             "task": agent.task,
             "cost_usd": agent.bill.cost_usd,
+            "all_rounds_cost_usd": agent.whole_bill.cost_usd,
             "journal": str(self.run.journal(agent.id)),
         }
         return brief | (msgspec.to_builtins(agent.receipt) if in_full and agent.receipt else {})
@@ -166,9 +168,14 @@ def _fields(snapshot: Snapshot, agent: Summary) -> Iterator[tuple[str, str | Non
     yield from (("id", agent.id), ("run", snapshot.run.id), ("parent", agent.parent))
     yield from (("agent", agent.agent), ("model", agent.model), ("task", one_line(agent.task or "", 200)))
     yield "status", snapshot.status_of(agent)
-    yield "spent", f"{agent.bill.usage.total_tokens:,} tokens, {dollars(agent.bill.cost_usd)}"
+    yield "spent", _spent(agent.whole_bill)
+    yield "last round", _spent(agent.bill) if agent.bill != agent.whole_bill else None
     yield from _receipt_fields(agent.receipt) if agent.receipt else ()
     yield "journal", str(snapshot.run.journal(agent.id))
+
+
+def _spent(bill: Bill) -> str:
+    return f"{bill.usage.total_tokens:,} tokens, {dollars(bill.cost_usd)}"
 
 
 def _receipt_fields(report: Report) -> Iterator[tuple[str, str | None]]:

@@ -37,6 +37,8 @@ class Summary(Struct):
     known_usd: float = 0
     """The same, without requests to a model that has no price."""
     forfeited_tokens: int = 0
+    whole_bill: Bill = Bill()
+    """Of all its rounds."""
     reserved: events.Reserved | None = None
     """A request that was under way when the journal ended."""
     keys: set[str] = set()
@@ -94,6 +96,7 @@ class Summary(Struct):
                 self.reserved = None
             case events.Charged(usage, cost, forfeited):
                 self.bill += Bill(usage, cost)
+                self.whole_bill += Bill(usage, cost)
                 self.known_usd += cost or 0
                 self.forfeited_tokens += forfeited
                 self.reserved = None
