@@ -11,6 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import depute as api
+from depute.core.messages import ToolSpec
+from depute.core.tools import Proposal
+from depute.mcp.tools import ServerTool
+from depute.permissions.logbook import Logbook
 from depute.runtime import redaction
 from depute.testing import call
 from tests.support.agents import agent, run_script, write, write_agent
@@ -84,6 +88,7 @@ def test_each_verdict_with_its_rule_hook_and_answer(log, home):
     steps = [line.partition("] ")[2] for line in log.messages if line.startswith("rule: [tester ")]
     assert steps[0].startswith(f"Read(app.py): deny, because the deny rule Read(app.py) in {settings}:")
     assert re.fullmatch(r"Glob\(\*\): a PreToolUse hook answers ask: .*Sure\?.*", steps[1])
+    assert steps[2].startswith("Glob(*): ask, because the hook does")
     assert steps[3:5] == ["Glob(*): the user answers yes", "Glob(*): allow, as answered"]
     assert steps[-1] == "Glob(a*): deny, because the user said no: Enough."
 
@@ -105,6 +110,14 @@ def test_each_verdict_with_its_rule_hook_and_answer(log, home):
 )
 def test_secrets_that_are_known_by_their_shape(text):
     assert "SECRET" not in redaction.redact(text)
+
+
+def test_a_servers_call_is_logged_whole_so_that_no_key_is_cut_in_two(log):
+    tool = ServerTool(None, ToolSpec("mcp__a__b", "", {}), only_reads=False)
+    proposal = Proposal.of("1", tool, {"text": f"sk-{'Zq7' * 50}"})
+    assert "Zq7" in redaction.redact(proposal.action.subject)
+    Logbook("tester", "1", proposal).answered(True)
+    assert "mcp__a__b({'text': '[hidden]'})" in redaction.redact(log.text)
 
 
 def test_ordinary_text_is_left_alone():

@@ -18,6 +18,7 @@ from depute.testing import Price, Reply, call
 from tests.support.agents import write_agent
 from tests.support.trees import Cast, hand, run_tree
 
+FREE = Price(0, 0)
 READ = call("Read", file_path="app.py")
 FINDINGS = "## Findings\n\n- app.py:1 sets **the limit**\n- lib/gone.py:9 is wrong"
 QUIET_BROWSER = [
@@ -70,11 +71,11 @@ def audit():
     return {each.agent: each for each in reports}
 
 
-def converse(parts, prompts, **options):
+def converse(parts, prompts, price=FREE, **options):
     """Each prompt is a round of its own, as with `-p --resume`."""
 
     async def go(prompt, **which):
-        async with depute.Runtime(model=Cast(parts), **which, **options) as runtime:
+        async with depute.Runtime(model=Cast(parts, price=price), **which, **options) as runtime:
             return await runtime.prompt(prompt)
 
     first = asyncio.run(go(prompts[0], session_id="talk"))

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import json
 import os
+import re
 import stat
 from pathlib import Path
 
@@ -15,10 +16,10 @@ from depute.core import events
 from depute.core.errors import StorageError, UsageError
 from depute.journal.runs import Run
 from depute.journal.steps import StoredStep, save_step
-from depute.testing import call
+from depute.testing import Price, call
 from depute.views.page.scrubbing import MOST_BYTES
 from tests.support.agents import agent, run_script, write
-from tests.support.trees import Cast, forever, hand, until
+from tests.support.trees import Cast, forever, hand, run_tree, until
 from tests.views.pages import READ, audit, converse, data_of, delay_after, html_of, invoke, rewrite
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -39,7 +40,10 @@ def test_each_agent_has_the_figures_of_its_receipt_and_of_the_statistics():
         receipt = receipts[each["name"]]
         assert each["known_usd"] == pytest.approx(receipt.cost_usd)
         assert each["tokens"] == receipt.usage.total_tokens > 0
-        assert each["saved"] == stats[each["name"]]["tokens_saved"] != 0
+    assert [each["saved"] for each in agents] == [
+        None,
+        *(stats[each["name"]]["tokens_saved"] for each in agents[1:]),
+    ]
     assert agents[3]["accounts"][0]["error"] == f"max_turns: {receipts['hasty'].error}"
 
     index, agents = data_of(receipts["reviewer"].id[:8])
@@ -59,6 +63,21 @@ def test_a_conversation_adds_up_its_rounds_and_has_a_period_for_each():
     assert main["deeds"]["changed"] == ["one", "two"]
     assert [each["tool"] for each in main["deeds"]["denials"]] == ["Write"]
     assert main["tokens"] == first.usage.total_tokens + second.usage.total_tokens
+
+
+@pytest.mark.slow
+def test_the_page_and_the_listings_agree_on_the_cost_of_a_conversation():
+    parts = {"main": [hand("sub", run_in_background=False), "First.", "Second."], "sub": ["Done."]}
+    first, second = converse(parts, ["main", "again"], price=Price(3, 15))
+    whole = sum(each["known_usd"] for each in data_of("talk")[1])
+    (listed,) = json.loads(invoke("tasks", "list", "--json").stdout)
+    assert listed["cost_usd"] == pytest.approx(whole)
+    assert sum(each["all_rounds_cost_usd"] for each in listed["agents"]) == pytest.approx(whole)
+    assert f"${whole:.4f}" in invoke("tasks", "show", "talk").stdout
+    fields = invoke("tasks", "show", first.id).stdout
+    assert re.search(
+        rf"spent .*{first.cost_usd + second.cost_usd:.4f}\nlast round .*{second.cost_usd:.4f}", fields
+    )
 
 
 async def test_a_live_run_shows_who_works_and_who_waits():
@@ -120,7 +139,14 @@ def test_no_key_is_in_it_whole_or_in_part(home, monkeypatch):
     assert all(key in Path(report.journal).read_text() for key in keys)
     page = html_of(report.id)
     assert "Zq7" not in page
-    assert "[provider key hidden]" in page
+    assert "[hidden]" in page
+
+
+@pytest.mark.slow
+def test_a_key_that_a_calls_subject_cuts_in_two_is_not_shown():
+    task = f"sub {'x' * 180} sk-{'Zq7' * 12}"
+    run_tree({"main": [hand(task, "Plan"), "Done."], "sub": ["Done."]}, session_id="cut")
+    assert "Zq7" not in html_of("cut")
 
 
 def test_a_huge_text_keeps_both_ends():

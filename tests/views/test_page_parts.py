@@ -7,8 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from depute.core import events
+from depute.core.model import Usage
 from depute.core.receipt import Citation
 from depute.core.text import CONTROLS
+from depute.runtime.redaction import redact
+from depute.views.page.dossier import Dossier
 from depute.views.page.periods import periods_of
 from depute.views.page.prose import prose
 from depute.views.page.scrubbing import Scrubber, arguments_laid_out
@@ -82,19 +86,44 @@ def test_citations_are_marked_where_they_stand():
 
 
 @given(
-    st.lists(st.text(st.characters(exclude_categories=())) | st.sampled_from(["</script>", "<!--", "\\<"]))
+    st.lists(
+        st.text(st.characters(exclude_categories=()))
+        | st.sampled_from(["</script>", "<!--", "\\<", "###[a]"])
+    )
 )
 def test_data_cannot_leave_its_element(texts):
-    encoded = Scrubber(str).json(texts)
+    encoded = Scrubber(()).json(texts)
     assert b"<" not in encoded
+    assert b"##[" not in encoded
     for text, read in zip(texts, json.loads(encoded), strict=True):
         assert not CONTROLS.search(read)
         assert read == text or CONTROLS.search(text)
 
 
+@pytest.mark.parametrize("hide", [Scrubber(()).text, redact])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"x_{start}{'Zq7' * 40}" for start in ("sk-proj-", "ghp_", "github_pat_", "hf_", "ABSK", "xoxb-")),
+        "postgres://me:Zq7@db/x",
+        "eyJhbGciOiJIUzI1NiJ9.eyJZq7.Zq7",
+        "1\t-----BEGIN OPENSSH PRIVATE KEY-----\n2\tZq7\n3\t-----END OPENSSH PRIVATE KEY-----",
+    ],
+)
+def test_a_page_and_the_log_know_the_same_credentials(hide, text):
+    assert "Zq7" not in hide(text)
+
+
+def test_a_side_request_ends_with_its_charge():
+    reserved, usage = events.Reserved(0, 9, time=1), Usage(1, 1)
+    assert Dossier([reserved, events.Charged(usage, 0, time=2)]).requests == [(1, 2)]
+    assert Dossier([reserved, events.Charged(Usage(), 0, 9, time=86400)]).requests == []
+
+
 def test_names_that_begin_like_keys_are_kept():
     text = "hf_hub_download_with_retries_and_backoff_v2 task-0123456789012345678901234567890123 sk-learn"
-    assert Scrubber(str).text(text) == text
+    text += ' pypi-publish-with-trusted-publishing ssh://git@host "-----BEGIN PRIVATE KEY-----" password=word'
+    assert Scrubber(()).text(text) == text
 
 
 @pytest.mark.parametrize("arguments", ['{"cut": "of', "[1]", "[" * 100_000])

@@ -3,22 +3,20 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
-from depute.authoring.stats import AgentStats
 from depute.cli.overview import Snapshot
 from depute.cli.stored import COMMAND_KEY, Result
 from depute.cli.terminal import warn
 from depute.core.errors import StorageError, UsageError
 from depute.core.replacing import replace_file
-from depute.evals.masking import Mask
-from depute.journal.lifetime import Lifetime
 from depute.journal.runs import Run
 from depute.journal.steps import load_step
 from depute.providers import known
 from depute.runtime.finding import find
 from depute.runtime.places import find_places
+from depute.runtime.redaction import secrets_in
 from depute.settings.claude import load_claude_settings
 from depute.settings.config import load_settings
 from depute.views.page import Outcome, Subject, build_page
@@ -40,7 +38,7 @@ def write_page(prefix: str, target: str) -> None:
         agent_id=found if found and run.journal(found).exists() else None,  # A worktree has no journal.
     )
     del snapshot  # It holds every report.
-    pieces = build_page(subject, hide=_hider_for(run), saved_by=_tokens_saved)
+    pieces = build_page(subject, _secrets_around(run))
     if target == "-":
         sys.stdout.buffer.writelines(pieces)
         sys.stdout.buffer.flush()
@@ -74,15 +72,8 @@ def _save(path: Path, pieces: Iterable[bytes]) -> None:
         raise StorageError(f"{path} cannot be written: {error.strerror}. It is as it was.") from None
 
 
-def _tokens_saved(lifetime: Lifetime) -> int:
-    """As `depute agents stats` counts it."""
-    return AgentStats(
-        lifetime.agent, tokens_read=lifetime.tokens_read, tokens_returned=lifetime.tokens_returned
-    ).tokens_saved
-
-
-def _hider_for(run: Run) -> Callable[[str], str]:
-    """Hides every secret of this environment, and of the one that the run's settings would add."""
+def _secrets_around(run: Run) -> set[str]:
+    """Those of this environment, and of the one that the run's settings would add."""
     manifest = run.manifest()
     options = manifest.options if manifest else {}
     places = find_places(cwd if os.path.isdir(cwd := options.get("cwd", ".")) else None)
@@ -93,5 +84,4 @@ def _hider_for(run: Run) -> Callable[[str], str]:
     claude = load_claude_settings(places, flag if is_there else None, trusted=True)
     search = key_variable(settings.search) if settings.search else None
     variables = known.key_variables(known.configured(settings)) | ({search} if search else set())
-    ours, theirs = Mask(os.environ, variables), Mask(claude.env, variables)
-    return lambda text: theirs.hide(ours.hide(text))
+    return {*secrets_in(os.environ, variables), *secrets_in(claude.env, variables)}

@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from depute.core.hiding import PASSWORD_IN_ADDRESS
 from depute.workspace.sandbox.environment import looks_secret
 
 PLACEHOLDER = re.compile(r"<<depute ([^<>\n]+)>>")
 
 # A shorter value, such as "true" or a local server's stand-in for a key, turns up in text by chance.
 _SHORTEST_SECRET = 7
-_PASSWORD_IN_ADDRESS = re.compile(r"(?<=://)[^/\s:@]*:([^/\s]+)@")
 
 
 class Mask:
@@ -21,7 +21,7 @@ class Mask:
         self._patterns: dict[str, str] = {}
         for name, value in environ.items():
             if name in key_variables or looks_secret(name, value):
-                parts = (value, *value.splitlines(), *_PASSWORD_IN_ADDRESS.findall(value))
+                parts = (value, *value.splitlines(), *re.findall(PASSWORD_IN_ADDRESS, value))
                 for secret in (part for each in parts if len(part := each.strip()) >= _SHORTEST_SECRET):
                     self._learn("secret", secret, "{}")
 

@@ -1,27 +1,22 @@
 """Keeping secrets out of what a failing server says, which goes to the terminal, a model and the journal."""
 
-import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
+from depute.core.hiding import PASSWORD_IN_ADDRESS, SHORTEST_SECRET, hide_each, spellings
 from depute.mcp.entry import ServerConfig
 from depute.workspace.sandbox.environment import looks_secret
 
-# Shorter values turn up in other text by chance.
-_SHORTEST = 8
 _SHORTEST_PASSWORD = 4
 _SWITCHES = ("true", "false", "none")
-_PASSWORD_IN_ADDRESS = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 
 
 def hide_secrets(text: str, config: ServerConfig, environ: Mapping[str, str], keys: Collection[str]) -> str:
     """`keys` are the variables that hold providers' keys."""
-    forms = {form for secret in _secrets(config, environ, keys) for form in _forms(secret.strip())}
-    for form in sorted(filter(None, forms), key=len, reverse=True):  # One secret may hold another.
-        text = text.replace(form, "[hidden]")
-    return text
+    secrets = _secrets(config, environ, keys)
+    return hide_each(text, {form for secret in secrets for form in spellings(secret.strip())})
 
 
 def _secrets(config: ServerConfig, environ: Mapping[str, str], keys: Collection[str]) -> Iterator[str]:
@@ -29,13 +24,16 @@ def _secrets(config: ServerConfig, environ: Mapping[str, str], keys: Collection[
     tokens = [(name, value.rpartition(" ")[2]) for name, value in config.headers]
     given = [*config.substituted, *config.env, *tokens, *parse_qsl(query), ("", config.url), ("", query)]
     # Any of these may be a secret, whatever it is called.
-    yield from (value for _, value in given if len(value) >= _SHORTEST and not value.startswith("/"))
-    for shortest, named in ((_SHORTEST_PASSWORD, [*given, *_options(config)]), (_SHORTEST, environ.items())):
+    yield from (value for _, value in given if len(value) >= SHORTEST_SECRET and not value.startswith("/"))
+    for shortest, named in (
+        (_SHORTEST_PASSWORD, [*given, *_options(config)]),
+        (SHORTEST_SECRET, environ.items()),
+    ):
         for name, value in named:
             is_secret = name in keys or looks_secret(re.sub(r"\W", "_", name), value)
             if is_secret and len(value.strip()) >= shortest and value.lower() not in _SWITCHES:
                 # A server may print only the token of `Bearer TOKEN`, or the password of an address.
-                parts = [re.split(r"[\s=]", value)[-1], *_PASSWORD_IN_ADDRESS.findall(value)]
+                parts = [re.split(r"[\s=]", value)[-1], *re.findall(PASSWORD_IN_ADDRESS, value)]
                 yield from (each for each in (value, *parts) if len(each) >= shortest)
 
 
@@ -47,10 +45,3 @@ def _options(config: ServerConfig) -> Iterator[tuple[str, str]]:
         elif "=" in argument:
             name, _, value = argument.partition("=")
             yield name, value
-
-
-def _forms(secret: str) -> Iterator[str]:
-    """As a program may print it."""
-    yield from (secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], unquote(secret))
-    yield quote(secret, safe="", errors="replace")
-    yield from (line for each in secret.splitlines() if len(line := each.strip()) >= _SHORTEST)

@@ -5,7 +5,7 @@ import logging
 from msgspec import Struct
 
 from depute.core.hooks import Verdict
-from depute.core.tools import Admission, Delegates, Proposal
+from depute.core.tools import Admission, Delegates, Proposal, UsesServer
 from depute.permissions.decision import Decision
 
 _log = logging.getLogger("depute")
@@ -18,6 +18,9 @@ class Logbook(Struct, frozen=True):
 
     def weighed(self, by_hooks: Verdict, decision: Decision) -> None:
         self.hooks("PreToolUse", by_hooks)
+        if by_hooks.permission == "ask" and decision.verdict == "allow":
+            self._write("ask, because the hook does, though no rule would")
+            return
         self._write(f"{decision.verdict}, because {decision.reason}" if decision.reason else decision.verdict)
         if by_hooks.permission == "allow" and decision.verdict == "ask":
             self._write("allow, by the hook" if decision.routine else "a hook cannot settle this question")
@@ -37,9 +40,16 @@ class Logbook(Struct, frozen=True):
         self._write(f"deny, because {admission.refusal}" if admission.refusal else "allow, as answered")
 
     def _write(self, step: str) -> None:
+        if _log.isEnabledFor(logging.DEBUG):
+            call = f"{self.proposal.name}({self._subject()})"
+            _log.debug("rule: [%s %.6s] %s: %s", self.agent, self.agent_id, call, step)
+
+    def _subject(self) -> object:
+        """Never a clipped text, which could hold half a key that the log would not recognise."""
         action = self.proposal.action
-        # After the agent's name comes a clipped task, which could end in half a key.
-        subject = (
-            action.subject.partition(": ")[0] if isinstance(action.access, Delegates) else action.subject
-        )
-        _log.debug("rule: [%s %.6s] %s(%s): %s", self.agent, self.agent_id, self.proposal.name, subject, step)
+        match action.access:
+            case Delegates():
+                return action.subject.partition(": ")[0]
+            case UsesServer():
+                return self.proposal.arguments
+        return action.subject

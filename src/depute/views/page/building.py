@@ -1,7 +1,7 @@
 """From a run's journals to its page."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from msgspec import Struct
@@ -9,7 +9,6 @@ from msgspec import Struct
 from depute.core.errors import UsageError
 from depute.core.version import VERSION
 from depute.journal.file import read_journal
-from depute.journal.lifetime import Lifetime
 from depute.journal.runs import Run
 from depute.views.board import Activity, Board
 from depute.views.page.detail import Describer
@@ -29,21 +28,19 @@ class Subject(Struct, frozen=True, kw_only=True):
     """Only this agent and its descendants."""
 
 
-def build_page(
-    subject: Subject, *, hide: Callable[[str], str], saved_by: Callable[[Lifetime], int]
-) -> Iterator[bytes]:
-    """The page, in pieces. It blocks, and holds one transcript at a time. `hide` removes secrets."""
+def build_page(subject: Subject, secrets: Collection[str]) -> Iterator[bytes]:
+    """The page, in pieces. It blocks, and holds one transcript at a time."""
     warnings: list[str] = []
     run, board = subject.run, Board.of(subject.run, warnings.append)
     agents, now = _chosen(board, subject.agent_id), time.time()
-    scrubber, rows = Scrubber(hide), []
+    scrubber, rows = Scrubber(secrets), []
     describer = Describer(scrubber)
     before, after = frame()
     yield before
     for agent in agents:
         # No further than the board read, since a live journal grows and a damaged one breaks off.
         dossier = Dossier(islice(read_journal(run.journal(agent.id)), agent.stored_events))
-        rows.append(_row(agent, dossier, describer, saved_by(dossier.lifetime), now))
+        rows.append(_row(agent, dossier, describer, now))
         yield data_block("detail", scrubber.json(describer.detail(agent, dossier)))
     outcome = None if subject.agent_id else subject.outcome
     tops = 1 if subject.agent_id else len(board.tops)
@@ -77,10 +74,11 @@ def _result(outcome: Outcome, describer: Describer) -> Result | None:
     return Result(render(outcome.text), data, outcome.error)
 
 
-def _row(agent: Activity, dossier: Dossier, describer: Describer, saved: int, now: float) -> Row:
+def _row(agent: Activity, dossier: Dossier, describer: Describer, now: float) -> Row:
     entries, receipt = dossier.transcript.entries, agent.receipt
     # The board's copy of the task is cut, perhaps in the middle of a key.
     task = next((each.text for each in entries if isinstance(each, Asked)), "")
+    has_reported = any(isinstance(each, End) for each in entries)
     stretches = [(each.began, each.ended or now) for each in agent.stretches]
 
     def with_the_open_one(spans: list[Span], since: float | None) -> list[Span]:
@@ -98,7 +96,7 @@ def _row(agent: Activity, dossier: Dossier, describer: Describer, saved: int, no
         known_usd=dossier.lifetime.known_usd,
         is_unpriced=dossier.lifetime.is_unpriced,
         tokens=agent.bill.usage.total_tokens,
-        saved=saved if any(isinstance(each, End) for each in entries) else None,
+        saved=dossier.lifetime.tokens_saved if has_reported and not dossier.is_main else None,
         unverified=sum(each.verdict == "unverified" for each in receipt.citations) if receipt else 0,
         stretches=_rounded(stretches),
         queued=with_the_open_one(dossier.queued, dossier.queued_since),

@@ -87,11 +87,13 @@ class Describer:
     def _call(self, call: transcript.Call, *, is_at_work: bool) -> Step:
         arguments, result, effects = arguments_laid_out(call.arguments), call.result, call.effects
         note, is_wrong = _verdict_on(call, is_at_work=is_at_work)
+        # The journal's subject may be cut in the middle of a key.
+        subject = "" if self._scrubber.finds_secret(arguments) else call.subject
         return Step(
             kind="call",
             time=call.time,
             tool=call.tool,
-            title=self.title(call.subject or arguments),
+            title=self.title(subject or arguments),
             arguments=arguments,
             text=result.content if result else "",
             note=note,

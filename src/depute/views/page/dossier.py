@@ -16,6 +16,7 @@ class Dossier:
         self.transcript = Transcript()
         self.lifetime = Lifetime()
         self.deeds = Deeds()
+        self.is_main = False
         self.queued: list[Span] = []
         self.requests: list[Span] = []
         self.queued_since: float | None = None
@@ -29,15 +30,18 @@ class Dossier:
     def _apply(self, event: events.StoredEvent) -> None:
         match event:
             case events.Started() | events.Resumed():
-                number = (event.started if isinstance(event, events.Resumed) else event).round
-                if number != self._round:
+                started = event.started if isinstance(event, events.Resumed) else event
+                self.is_main = bool(started.commission and started.commission.role == "main")
+                if started.round != self._round:
                     self._close_round()
-                    self._round, self._receipt = number, None
+                    self._round, self._receipt = started.round, None
                 self.queued_since, self.asking_since = event.time, None
             case events.Reserved():
                 self._stop_waiting(event.time)
                 self.asking_since = event.time
             case events.Replied() | events.Retrying() | events.Compacted() | events.ToolStarted():
+                self._stop_waiting(event.time)
+            case events.Charged(forfeited_tokens=0):  # A side request has no other end.
                 self._stop_waiting(event.time)
             case events.Ended(report):
                 self._stop_waiting(event.time)

@@ -1,45 +1,39 @@
 """Every text passes through here on its way into a page."""
 
 import json
-import re
-from collections.abc import Callable
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from depute.core.hiding import hide_credentials, hide_each
 from depute.core.text import clip_middle, printable
-from depute.loop.secrets import PLACEHOLDER
 
 MOST_BYTES = 1_000_000
 
 _LEFT_OUT = "\n\n[The middle is left out of this page. The run's journal has it all.]\n\n"
-# A key that was pasted into a prompt need not be in the environment when the page is made.
-_KEY_SHAPES = {
-    "sk-": r"(?=[a-z_-]{0,40}[A-Z\d])[\w-]{32,}",
-    "AIza": r"[\w-]{35,}",
-    "hf_": r"[A-Za-z\d]{34,}",
-    "ABSK": r"[A-Za-z\d+/=]{100,}",
-    "bedrock-api-key-": r"[A-Za-z\d+/=]{100,}",
-}
-_KEY = re.compile(rf"(?:(?<![A-Za-z\d])|(?<=\\[nt]))(?:{'|'.join(map(''.join, _KEY_SHAPES.items()))})")
 
 
 class Scrubber:
-    def __init__(self, hide: Callable[[str], str]) -> None:
-        """`hide` removes the secrets that are known."""
-        self._hide = hide
+    def __init__(self, secrets: Collection[str]) -> None:
+        self._secrets = secrets
 
     def text(self, text: str) -> str:
         """Keys go first, since one that is cut in two would no longer be found."""
-        text = self._hide(text)
-        if any(map(text.__contains__, _KEY_SHAPES)):
-            text = _KEY.sub(PLACEHOLDER, text)
-        return printable(clip_middle(text, MOST_BYTES, _LEFT_OUT))
+        return printable(clip_middle(self._hidden(text), MOST_BYTES, _LEFT_OUT))
+
+    def finds_secret(self, text: str) -> bool:
+        return self._hidden(text) != text
 
     def json(self, value: object) -> bytes:
-        """Safe inside a `script` element, which only a `<` can end or confuse."""
-        return msgspec.json.encode(self._throughout(value)).replace(b"<", rb"\u003c")
+        """Safe inside a `script` element, which only a `<` can end or confuse, and in a CI runner's log."""
+        encoded = msgspec.json.encode(self._throughout(value))
+        return encoded.replace(b"<", rb"\u003c").replace(b"##[", rb"#\u0023[")
+
+    def _hidden(self, text: str) -> str:
+        """A key that was pasted into a prompt need not be in the environment when the page is made."""
+        return hide_credentials(hide_each(text, self._secrets))
 
     def _throughout(self, value: Any) -> Any:
         if isinstance(value, str):

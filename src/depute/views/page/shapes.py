@@ -34,7 +34,7 @@ class Row(Struct, kw_only=True):
     is_unpriced: bool
     tokens: int
     saved: int | None
-    """None until it has reported."""
+    """None until it has reported, and for the main agent, whose reading spares no other."""
     unverified: int
     stretches: list[Span]
     queued: list[Span]

@@ -114,18 +114,17 @@ class Detail {
     ];
   }
 
-  #figures(agent, { usage, deeds, tokens_read, tokens_returned }) {
+  #figures(agent, { usage, deeds, accounts, tokens_read, tokens_returned }) {
     const family = [agent];
     for (const member of family) for (const child of member.below) family.push(child);
     const cached = usage.cache_read_input_tokens;
-    const hasReported = agent.saved !== null;
     const balance = `${whole(tokens_read)} read, ${whole(tokens_returned)} returned`;
     return element(
       "dl.tiles",
       tile("Time", duration(agent.seconds), `${counted(deeds.turns, "turn")}, ${counted(deeds.calls, "call")}`),
       tile("Cost", cost(agent), family.length > 1 && `${cost(billOf(family))} with subagents`),
       tile("Tokens", whole(agent.tokens), `${whole(usage.output_tokens)} output${cached ? `, ${whole(cached)} cached` : ""}`),
-      tile("Context saved", hasReported ? whole(agent.saved) : NOTHING, hasReported ? balance : "no report yet"),
+      tile("Context saved", agent.saved === null ? NOTHING : whole(agent.saved), accounts.length ? balance : "no report yet"),
     );
   }
 
