@@ -67,6 +67,11 @@ class Invocation:
             case events.Ended(report):
                 self._sign(report, event.time)
 
+    def inherit(self, forfeit: events.Charged) -> None:
+        """A request that a crash cut off, whose span was lost with the process."""
+        self.apply(forfeit)
+        self._chats.end(forfeit.time, "interrupted")
+
     def end(self, time: float, error: str | None, *, is_cancelled: bool = False) -> None:
         """To be stopped is no fault of the agent's, but what it had under way did not succeed."""
         self._chats.end(time, "cancelled" if is_cancelled else error or "model_error")

@@ -3,10 +3,11 @@
 import os
 import time
 
+from msgspec.structs import replace
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from depute.core.events import Ended, Resumed, Started, StoredEvent
+from depute.core.events import Charged, Ended, Resumed, Started, StoredEvent
 from depute.core.version import VERSION
 from depute.tracing.content import Content
 from depute.tracing.invocation import Invocation
@@ -18,6 +19,8 @@ class Spans:
         self._tracer = trace.get_tracer("depute", VERSION, provider)
         self._content = content
         self._at_work: dict[str, Invocation] = {}
+        self._forfeits: dict[str, Charged] = {}
+        """A request that a crash cut off is charged just before its agent resumes."""
 
     def apply(self, event: StoredEvent) -> None:
         if invocation := self._at_work.get(event.agent_id):
@@ -27,7 +30,11 @@ class Spans:
         elif isinstance(event, Started | Resumed):
             parent = self._at_work.get(event.parent_id or "")
             above = trace.set_span_in_context(parent.span_above(event)) if parent else _outside()
-            self._at_work[event.agent_id] = Invocation(self._tracer, self._content, event, above)
+            invocation = self._at_work[event.agent_id] = Invocation(self._tracer, self._content, event, above)
+            if forfeit := self._forfeits.pop(event.agent_id, None):
+                invocation.inherit(replace(forfeit, time=event.time))
+        elif isinstance(event, Charged):
+            self._forfeits[event.agent_id] = event
 
     def close(self) -> None:
         """An agent whose journal failed has had no last event."""
