@@ -1,6 +1,7 @@
 """What a transcript's rows say, with no application around them."""
 
 import json
+import sys
 
 import pytest
 from hypothesis import example, given, settings
@@ -282,3 +283,18 @@ def test_an_old_report_keeps_its_own_receipt():
     )
     assert old.startswith("\u2713 scout look  completed \u00b7 1 unverified citation \u00b7 2s")
     assert new.startswith("\u2717 scout look  failed: the model refused")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "source", ["*" * 950 + "a\na" + "*" * 950, "|a" * 400 + "|\n" + "|-" * 400 + "|\n" + "|\n" * 150]
+)
+def test_markdown_that_is_too_intricate_shows_as_written(source):
+    assert copied(page_of(Said(source))) == source.rstrip()
+
+
+@pytest.mark.slow
+def test_arguments_of_any_depth_are_shown():
+    for depth in range(sys.getrecursionlimit() - 150, sys.getrecursionlimit()):
+        arguments = f'{{"command": {"[" * depth}{"]" * depth}}}'
+        assert "[[[" in lines(Call("Bash", arguments), is_unfolded=True)[2]

@@ -27,7 +27,15 @@ _SUBJECTS = ("description", "command", "file_path", "pattern", "url", "query")
 
 def call_pieces(call: Call, child: Activity | None, *, is_over: bool, is_unfolded: bool) -> list[Piece]:
     """`is_over` says that its agent has ended since."""
-    given = _arguments(call)
+    try:
+        return _pieces(call, _arguments(call), child, is_over, is_unfolded)
+    except RecursionError:  # Arguments can be nested just shallowly enough to be read, but not written.
+        return _pieces(call, {}, child, is_over, is_unfolded)
+
+
+def _pieces(
+    call: Call, given: dict[str, Any], child: Activity | None, is_over: bool, is_unfolded: bool
+) -> list[Piece]:
     head = _head(call, given, child, is_over)
     changes = _changes(call, given) if call.result and not call.result.is_error else []
     if is_unfolded:
@@ -44,7 +52,7 @@ def _arguments(call: Call) -> dict[str, Any]:
     """Empty where the model sent no object."""
     try:
         return msgspec.json.decode(call.arguments, type=dict[str, Any])
-    except (ValueError, RecursionError, msgspec.DecodeError):
+    except (ValueError, msgspec.DecodeError):
         return {}
 
 

@@ -1,5 +1,6 @@
 """Markdown as rows."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from markdown_it import MarkdownIt
@@ -16,6 +17,8 @@ from depute.tui.transcript.tables import table
 # HTML stays text. So do the definitions of links, which may be in another section than their uses.
 _PARSER = MarkdownIt("js-default", {"maxNesting": 40}).disable("reference")
 _MARGIN = 2
+_MOST_CELLS = 3000
+"""A table's short rows are filled up, so a little text can make very many."""
 _HEADINGS = {"h1": "bold underline", "h2": "bold underline"}
 _QUOTE = Text("\u2502 ", "dim")
 _CODE = Text("  ")
@@ -32,12 +35,20 @@ class Section(Struct, frozen=True):
     def rows(self, width: int) -> list[Row]:
         source = printable(self.source)
         margin = Text(" " * (_MARGIN + min(self.indent, width // 2)))
-        layout = _Layout(source.split("\n"))
-        rows = layout.blocks(SyntaxTreeNode(_PARSER.parse(source)), width - len(margin))
+        rows = _rows_of(source, width - len(margin))
         if rows and self.runs_on:  # Parsing dropped the space at which a long paragraph was cut.
             has_lost_space = source.endswith(" ") and not rows[-1].text.plain.endswith(" ")
             rows[-1] = replace(rows[-1], text=rows[-1].text + " " * has_lost_space, runs_on=True)
         return [row.beside(margin) for row in rows] + [GAP] * self.ends_with_gap
+
+
+def _rows_of(source: str, width: int) -> list[Row]:
+    """What is too intricate to lay out shows as it was written."""
+    lines = source.split("\n")
+    if max(line.count("|") for line in lines) * len(lines) <= _MOST_CELLS:
+        with suppress(RecursionError):  # The parser's limit on nesting leaves emphasis out.
+            return _Layout(lines).blocks(SyntaxTreeNode(_PARSER.parse(source)), width)
+    return wrap(Text(source.rstrip("\n")), width)
 
 
 class _Layout:
