@@ -1,10 +1,12 @@
 """Reading, applying and undoing an agent's work, with real git and the sandbox."""
 
+import asyncio
 import subprocess
 import sys
 
 import pytest
 
+from depute.runtime import revisions
 from depute.tui.agents.patch import Patch
 from tests.support.agents import write, write_agent
 from tests.support.trees import forever, hand, heard
@@ -105,7 +107,7 @@ async def test_a_conflict_is_forced_and_taken_back_then_resolved_by_the_agent(ap
         await user.press("down", "enter")
         await user.sees("Changed 1 file.")
         assert limit(app_py) == "43"
-        await agree(user, "z", "Take back the last step?")
+        await agree(user, "z", "Take back your last apply or undo?")
         await user.sees("Changed 1 file.")
         assert limit(app_py) == "7"
         await agree(user, "a", "Have the agent merge")
@@ -160,7 +162,9 @@ async def test_work_that_a_crash_cut_off_is_applied_and_undone(app_py, request):
         await user.sees("Changed 1 file.")
         assert limit(app_py) == "43"
         await user.press("escape", "home", "d")
-        await agree(user, "u", "Undo the work of main?")
+        await agree(
+            user, "u", "Undo all the work of this conversation?", "every prompt", "1 agent under main"
+        )
         await user.sees("Changed 1 file.")
         assert limit(app_py) == "42"
 
@@ -197,3 +201,38 @@ async def test_a_change_that_may_be_the_users_is_undone_only_on_request(project)
         await user.press("down", "enter")
         await user.sees("Changed 1 file.")
         assert not (project / "log.txt").exists()
+
+
+@pytest.mark.slow
+async def test_taking_back_outlasts_the_screen_and_knows_of_the_command_line(app_py):
+    async with at_the_terminal({"main": DELEGATING, "change": [RAISE, "Done."]}, prompt="main") as user:
+        await open_diff(user, "writer")
+        await user.press("z")
+        await user.sees("You have not applied or undone")
+        await agree(user, "a", "Would change 1 file.")
+        await user.sees("Changed 1 file.")
+        await user.press("escape", "d")
+        await user.sees("z take back")
+        await agree(user, "z", "Take back your last")
+        await user.sees("Changed 1 file.")
+        assert limit(app_py) == "42"
+        await asyncio.to_thread(revisions.apply, user.agent("writer").id)
+        await agree(user, "z", "Take back your last")
+        await user.sees("Changed 1 file.")
+        assert limit(app_py) == "42"
+
+
+@pytest.mark.slow
+async def test_force_asks_again_when_it_would_overwrite_more_than_was_agreed(app_py):
+    script = {"main": DELEGATING, "change": [sh("sed -i s/42/43/ app.py; echo its > new.txt"), "Done."]}
+    async with at_the_terminal(script, prompt="main") as user:
+        await open_diff(user, "writer")
+        write(app_py, app_py.read_text().replace("42", "7"))
+        await user.press("a")
+        await user.sees("because of a conflict")
+        await user.press("down", "down", "enter")
+        await user.sees("Apply by force")
+        write(mine := app_py.with_name("new.txt"), "mine\n")
+        await user.press("down", "enter")
+        await user.sees("while you were deciding", "uncommitted work in app.py, new.txt")
+        assert (limit(app_py), mine.read_text()) == ("7", "mine\n")

@@ -62,6 +62,12 @@ def authors(task_id: str | Held, paths: Sequence[str]) -> list[str]:
         return found if found and chosen.head in chosen.worktrees else chosen.to_apply()
 
 
+def last_revision(task_id: Held) -> str | None:
+    """Undoing this takes back what the user last did with the work, here or with `depute tasks`."""
+    with _opened(task_id) as (chosen, _):
+        return chosen.last_revision()
+
+
 def _whereabouts(chosen: Selection) -> str:
     for step in chosen.among(chosen.steps)[-1:]:
         if not chosen.keeper.is_a_copy(step.root):

@@ -66,6 +66,17 @@ class Selection:
         """Whose work applying means."""
         return [self.head] if self.results.of(self.head) else self.waiting()
 
+    def last_revision(self) -> str | None:
+        """The user's latest apply or undo of this work, or of such a step in turn."""
+        ids, last = {each.id for each in self.among(self.steps)}, None
+        for step in self.steps:
+            if step.kind == "undo" and not ids.isdisjoint(step.of):
+                ids.add(step.id)
+            is_revision = step.kind == "undo" or (step.kind == "apply" and step.changes)
+            if is_revision and step.id in ids and not step.agents:
+                last = step.id.partition("-")[0]
+        return last
+
     def check_ended(self) -> None:
         if self.running:
             raise UsageError(f"{self.running[0]} is still at work. Wait for it, or use `depute tasks stop`.")

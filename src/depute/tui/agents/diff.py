@@ -86,6 +86,7 @@ class DiffScreen(AgentPage):
                     self._without_patch = ""
                 self._without_patch = NO_CHANGE
                 self._view.show(patch)
+                await self._reviser.recall()
 
         self.attempt(read)
 

@@ -1,7 +1,7 @@
 """Applying and undoing an agent's work: a dry run, a question, and then the deed."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from typing import Literal, Protocol
 
@@ -10,7 +10,7 @@ from textual.app import App
 
 from depute.core.errors import ChangeError, ConflictError, UsageError
 from depute.core.revision import Revision
-from depute.core.text import first_few
+from depute.core.text import counted, first_few
 from depute.runtime import revisions
 from depute.runtime.selection import Held
 from depute.tui.agents.labels import name_of
@@ -22,6 +22,8 @@ from depute.views.revisions import MAKE_WAY, changes_in, upshot, warnings_on
 _MOST_NAMES = 20
 _MOST_LINES = 500
 _RESOLVE = "Resolve the conflicts"
+_CHANGED = "Nothing was done yet, because the files changed while you were deciding."
+_WHOLE_CONVERSATION = "This covers every prompt since the conversation began, not only the last."
 
 _Way = Literal["leave", "go", "resolve", "force"]
 
@@ -56,12 +58,15 @@ class Reviser:
     def __init__(
         self, agent: Activity, session: Session, app: App[None], tell: Callable[[str], None]
     ) -> None:
-        self.last: Revision | None = None
+        self.last: str | None = None
         """What `take_back` would revert."""
         self._agent = agent
         self._session = session
         self._app = app
         self._tell = tell
+
+    async def recall(self) -> None:
+        self.last = await asyncio.to_thread(revisions.last_revision, held(self._agent, self._session))
 
     async def apply(self) -> None:
         await self._revise(_APPLY, self._ended)
@@ -70,9 +75,10 @@ class Reviser:
         await self._revise(_UNDO, self._ended)
 
     async def take_back(self) -> None:
+        await self.recall()
         if not self.last:
-            raise UsageError("Nothing was applied or undone here.")
-        await self._revise(_TAKE_BACK, partial(held, self._agent, self._session, self.last.id))
+            raise UsageError("You have not applied or undone any of this work.")
+        await self._revise(_TAKE_BACK, partial(held, self._agent, self._session, self.last))
 
     def _ended(self) -> Held:
         if busy := next((each for each in self._agent.subtree() if each.is_at_work), None):
@@ -92,28 +98,50 @@ class Reviser:
             await self._revise(deed, target, force=True)
 
     async def _try(self, deed: _Deed, target: Callable[[], Held], *, force: bool) -> _Way | None:
-        revision = await asyncio.to_thread(deed.revise, target(), force=force, dry_run=True)
-        if revision.files or revision.in_git or revision.in_doubt:
-            if (way := await self._ask(deed, revision, force=force)) != "go":
+        def plan() -> Awaitable[Revision]:
+            return asyncio.to_thread(deed.revise, target(), force=force, dry_run=True)
+
+        revision, preface = await plan(), ""
+        while revision.files or revision.in_git or revision.in_doubt:
+            if (way := await self._ask(deed, revision, preface, force=force)) != "go":
+                self._tell("")
                 return way
             self._tell("Working\u2026")
-            revision = await asyncio.to_thread(self._carry_out, deed, target(), force=force)
-            self.last = revision if revision.id else self.last
+            agreed, revision, preface = revision, await plan(), _CHANGED
+            if revision == agreed:
+                revision = await asyncio.to_thread(self._carry_out, deed, target(), force=force)
+                self.last = revision.id or self.last
+                break
         self._tell("\n".join(filter(None, [upshot(revision, deed.verb), *warnings_on(revision)])))
         return None
 
-    async def _ask(self, deed: _Deed, planned: Revision, *, force: bool) -> _Way | None:
+    async def _ask(self, deed: _Deed, planned: Revision, preface: str, *, force: bool) -> _Way | None:
         changes, verb = list(changes_in(planned)), deed.verb.capitalize()
         if (more := len(changes) - _MOST_LINES) > 0:
             changes[_MOST_LINES:] = [f"and {more:,} more"]
-        lines = filter(None, [*warnings_on(planned), upshot(planned, deed.verb, dry_run=True), *changes])
+        outcome = upshot(planned, deed.verb, dry_run=True)
+        lines = filter(None, [preface, *self._reach(deed), *warnings_on(planned), outcome, *changes])
         ways: list[tuple[str, _Way]] = [("Cancel", "leave")]
         if changes:
             ways.append((verb + " by force" * force, "go"))
         if planned.in_doubt:
             ways.append((f"{verb} the doubtful files too", "force"))
-        what = "the last step" if deed is _TAKE_BACK else f"the work of {name_of(self._agent)}"
-        return await self._app.push_screen_wait(Choose(f"{verb} {what}?", ways, "\n".join(lines)))
+        title = f"{verb} {self._object_of(deed)}?"
+        return await self._app.push_screen_wait(Choose(title, ways, "\n".join(lines)))
+
+    def _object_of(self, deed: _Deed) -> str:
+        if deed is _TAKE_BACK:
+            return "your last apply or undo"
+        if deed is _UNDO and self._agent.is_main:
+            return "all the work of this conversation"
+        return f"the work of {name_of(self._agent)}"
+
+    def _reach(self, deed: _Deed) -> Iterator[str]:
+        """Where an undo goes further than the user may think."""
+        if deed is _UNDO and self._agent.is_main:
+            yield _WHOLE_CONVERSATION
+        if deed is _UNDO and (below := len([*self._agent.subtree()]) - 1):
+            yield f"It includes the work of {counted(below, 'agent')} under {name_of(self._agent)}."
 
     def _carry_out(self, deed: _Deed, target: Held, *, force: bool) -> Revision:
         """Blocks. The main agent is told from here, since closing the screen does not stop a thread."""
