@@ -17,7 +17,7 @@ class Gate:
         self.open = self._opened.set
 
     async def __call__(self, _):
-        while not self._opened.is_set():  # noqa: ASYNC110
+        while not self._opened.is_set():
             await asyncio.sleep(0.005)
         return self._reply
 
@@ -34,7 +34,7 @@ async def point_at(user, name):
     await user.until(lambda: user.agent(name))
     await user.press("ctrl+t", "home")
     await user.press(*["down"] * [each.name for each in user.session.feed.board].index(name))
-    assert tree_of(user).cursor.name == name
+    assert tree_of(user).cursor.agent.name == name
 
 
 def is_inert(screen):

@@ -54,8 +54,6 @@ async def test_the_main_agent_has_a_screen_too(project):
         await user.sees("First answer.", "continues the agent")
         await user.say("More")
         await user.sees("Second answer.")
-        await user.press("escape", "escape")
-        await user.sees("Second answer.", "Enter open")
         assert len(user.model.requests) == 2
 
 

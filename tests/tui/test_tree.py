@@ -114,7 +114,7 @@ async def test_the_cursor_stays_as_agents_arrive_and_subtrees_fold(project):
         await user.sees("41 completed", "43/43", "└ ● Plan")
         await user.press("up", "left", "left")
         await user.sees("boss +40", "└ ● Plan")
-        assert tree_of(user).cursor.name == "boss"
+        assert tree_of(user).cursor.agent.name == "boss"
         await user.press("right")
         await user.sees("2/43", "│ ├ ✓ Explore")
         await user.press("escape")

@@ -5,11 +5,13 @@ from typing import ClassVar, Generic, TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
+from textual.widgets.option_list import Option
 
 from depute.core.errors import UsageError
 from depute.core.text import printable
@@ -55,6 +57,10 @@ class Dialog(ModalScreen[_T | None]):
     def controls(self) -> ComposeResult:
         yield from ()
 
+    def dismiss(self, result: _T | None = None) -> AwaitComplete:
+        """A second Enter may be on its way already, and would close the screen beneath."""
+        return super().dismiss(result) if self.is_active else AwaitComplete()
+
     def action_page(self, direction: int) -> None:
         for about in self.query("#about"):
             about.scroll_relative(y=direction * max(1, about.size.height - 1), animate=False)
@@ -74,25 +80,33 @@ class Choose(Dialog[_T], Generic[_T]):
         self._choices = [
             (Text(printable(label)) if isinstance(label, str) else label, value) for label, value in choices
         ]
-        self._shown = self._choices
 
     def controls(self) -> ComposeResult:
         if len(self._choices) > _FEW_CHOICES:
             yield Input(placeholder="Type to narrow the list", compact=True)
-        yield OptionList(*(label for label, _ in self._shown), compact=True)
+        yield OptionList(*self._options(), compact=True)
+
+    def _options(self, typed: str = "", first: int = 0) -> list[Option]:
+        """Each has its place among all the choices, since typing may narrow the list again after Enter."""
+        words = typed.casefold().split()
+        return [
+            Option(label, id=str(place))
+            for place, (label, _) in enumerate(self._choices[first:], first)
+            if all(word in label.plain.casefold() for word in words)
+        ]
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        words = event.value.casefold().split()
-        self._shown = [
-            each for each in self._choices if all(word in each[0].plain.casefold() for word in words)
-        ]
-        self.query_one(OptionList).set_options(label for label, _ in self._shown).action_first()
+        self.query_one(OptionList).set_options(self._options(event.value)).action_first()
 
     def on_input_submitted(self) -> None:
         self.query_one(OptionList).action_select()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.dismiss(self._shown[event.option_index][1])
+        self.dismiss(self._value_of(event))
+
+    def _value_of(self, event: OptionList.OptionSelected) -> _T:
+        assert event.option_id
+        return self._choices[int(event.option_id)][1]
 
     async def action_move(self, action: str) -> None:
         await self.query_one(OptionList).run_action(action)

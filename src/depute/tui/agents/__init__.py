@@ -1,6 +1,5 @@
 """The live tree, and the screens of one agent."""
 
-from depute.tui.agents.screen import AgentScreen
 from depute.tui.agents.tree import AgentTree
 
-__all__ = ["AgentScreen", "AgentTree"]
+__all__ = ["AgentTree"]

@@ -10,10 +10,10 @@ _AT_WORK: tuple[Standing, ...] = ("running", "queued")
 
 
 class Census:
-    """The main agent is left out of all but `arrival`: the conversation tells of it."""
+    """The main agent is not counted: the conversation tells of it."""
 
     def __init__(self, board: Board) -> None:
-        self.arrival: dict[str, int] = {}
+        self._arrival: dict[str, int] = {}
         self._board = board
         self._status: dict[str, Standing] = {}
         self._with = defaultdict[Standing, dict[str, Activity]](dict)
@@ -26,7 +26,7 @@ class Census:
     def note(self, ids: Iterable[str]) -> None:
         """Of the agents that may have changed."""
         for agent in filter(None, map(self._board.agents.get, ids)):
-            self.arrival.setdefault(agent.id, len(self.arrival))
+            self._arrival.setdefault(agent.id, len(self._arrival))
             if not agent.is_main and (was := self._status.get(agent.id)) != agent.status:
                 if was:
                     del self._with[was][agent.id]
@@ -56,10 +56,10 @@ class Census:
             lacking = [each for each in lineage(agent, self._board) if each.id not in chosen]
             if not chosen or len(chosen) + len(lacking) <= room:
                 chosen |= {each.id: each for each in lacking[:room]}
-        return sorted(chosen.values(), key=lambda each: self.arrival[each.id])
+        return sorted(chosen.values(), key=lambda each: self._arrival[each.id])
 
     def _by_urgency(self, asking: Iterable[str], room: int, only_lately: bool) -> Iterator[Activity]:
-        askers = sorted(filter(self._status.__contains__, asking), key=self.arrival.__getitem__)
+        askers = sorted(filter(self._status.__contains__, asking), key=self._arrival.__getitem__)
         ended = islice(reversed(self._ended.values()), room)
         return chain(
             (self._board.agents[each] for each in askers),

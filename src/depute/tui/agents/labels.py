@@ -1,5 +1,6 @@
 """The words and signs for one agent, and for a line of keys."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -7,9 +8,9 @@ from typing import NamedTuple, Self
 from rich.style import Style
 from rich.text import Text
 
-from depute.core.text import one_line
+from depute.core.text import counted, one_line
 from depute.tui import look
-from depute.views.board import Activity
+from depute.views.board import Activity, Standing
 
 GAP = " \u00b7 "
 ASKS = ("?", "bold yellow")
@@ -94,6 +95,13 @@ def drawn(row: Row, width: int) -> Text:
         left.append(f" {state.word}", state.style)
     left.append(f"  {row.doing}")
     return spread(left, Text(figures, "dim"), width)
+
+
+def tally(counts: Counter[Standing], asking: int) -> Text:
+    parts = [Text(counted(counts.total(), "agent") if counts else "Agents", "bold")]
+    parts += [Text(f"{asking:,} asking", ASKS[1])] * bool(asking)
+    parts += [Text(f"{counts[it]:,} {it}", style) for it, (_, style) in look.SIGNS.items() if counts[it]]
+    return Text(GAP).join(parts)
 
 
 def spread(left: Text, right: Text, width: int) -> Text:

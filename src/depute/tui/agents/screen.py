@@ -4,6 +4,7 @@ import asyncio
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
@@ -28,7 +29,7 @@ class AgentScreen(AgentPage):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "back"),
-        Binding("m,enter", "write"),
+        Binding("m,enter", "write", priority=True),  # Or what is typed at once would be commands.
         Binding("d", "diff"),
         Binding("ctrl+o", "unfold", priority=True),
         Binding("up,k", "read('scroll_up')"),
@@ -90,6 +91,14 @@ class AgentScreen(AgentPage):
         if self._view:
             self._view.follow()
         self.attempt(send)
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        self.action_write()
+        self.composer.paste(event.text)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (action == "write" and self.focused is self.composer)
 
     def action_write(self) -> None:
         self.composer.display = True

@@ -6,27 +6,44 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual import events as ui
-from textual import work
 from textual.binding import Binding, BindingType
-from textual.geometry import Size, clamp
-from textual.message import Message
+from textual.geometry import Size
 from textual.strip import Strip
 from textual.widget import Widget
 
 from depute.core import events
 from depute.core.errors import DeputeError
-from depute.core.text import counted, one_line
-from depute.tui import look
+from depute.core.text import one_line
 from depute.tui.agents import labels
-from depute.tui.agents.census import Census, lineage
+from depute.tui.agents.census import Census
+from depute.tui.agents.cursor import Cursor
 from depute.tui.agents.diff import DiffScreen
 from depute.tui.agents.outline import Outline
+from depute.tui.agents.screen import AgentScreen
 from depute.tui.agents.stopping import stop
+from depute.tui.composer import Composer
 from depute.tui.session import Session
 from depute.views.board import Activity
 
 _ROWS_AT_A_GLANCE = 5
-_KEYS = [("Enter", "open"), ("m", "message"), ("x", "stop"), ("d", "diff"), ("\u2190\u2192", "fold")]
+_KEYS = labels.keys(
+    {"Enter": "open", "m": "message", "x": "stop", "d": "diff", "\u2190\u2192": "fold", "Esc": "back"}.items()
+)
+_ACTIONS = {
+    "up,k": "move(-1)",
+    "down,j": "move(1)",
+    "pageup": "page(-1)",
+    "pagedown": "page(1)",
+    "home": "jump(0)",
+    "end": "jump(-1)",
+    "left": "fold",
+    "right": "unfold",
+    "enter": "open(False)",
+    "m": "open(True)",
+    "x": "stop",
+    "d": "diff",
+    "escape": "screen.tree",
+}
 
 
 class AgentTree(Widget, can_focus=True):
@@ -40,37 +57,15 @@ class AgentTree(Widget, can_focus=True):
     SCOPED_CSS = False  # `-wide` is a class of the screen.
     ALLOW_SELECT = False
     FOCUS_ON_CLICK = False  # The rows would change between the press and the release.
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "move(-1)"),
-        Binding("down,j", "move(1)"),
-        Binding("pageup", "page(-1)"),
-        Binding("pagedown", "page(1)"),
-        Binding("home", "jump(0)"),
-        Binding("end", "jump(-1)"),
-        Binding("left", "fold"),
-        Binding("right", "unfold"),
-        Binding("enter", "open(False)"),
-        Binding("m", "open(True)"),
-        Binding("x", "stop"),
-        Binding("d", "diff"),
-    ]
-
-    class Opened(Message):
-        def __init__(self, agent: Activity, *, to_write: bool = False) -> None:
-            super().__init__()
-            self.agent = agent
-            self.to_write = to_write
+    # With priority, a key takes effect before the next is routed. Else an x typed just after m would stop.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding(*each, priority=True) for each in _ACTIONS.items()]
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.display = False
-        self.cursor: Activity | None = None
+        self.cursor = Cursor(session.feed.board)
         self._session = session
-        self._board = session.feed.board
-        self._census = Census(self._board)
-        self._folded: set[str] = set()
-        self._whole: Outline | None = None
-        self._top = 0
+        self._census = Census(session.feed.board)
         self._is_in_use = False
         """It has the focus, or will again when a screen that it opened is closed."""
         self._problem = ""
@@ -82,10 +77,8 @@ class AgentTree(Widget, can_focus=True):
     def catch_up(self, arrived: Sequence[events.Event]) -> None:
         """Called for each frame."""
         changed = dict.fromkeys(each.agent_id for each in arrived if not isinstance(each, events.TextDelta))
-        known, main = len(self._census.arrival), self._session.feed.main
+        main = self._session.feed.main
         self._census.note(changed)
-        if len(self._census.arrival) != known:
-            self._whole = None
         self._is_in_use = self.screen.focused is self
         self.display = bool(self._census) or self._is_in_use
         is_ticking = self._census.is_any_at_work or (main and main.is_at_work)
@@ -98,22 +91,12 @@ class AgentTree(Widget, can_focus=True):
 
     def reveal(self) -> None:
         """Takes the focus. The cursor goes to whoever matters most, unless it is on an agent at work."""
-        if not (self.cursor and self.cursor.is_at_work):
+        if not self.cursor.is_on_an_agent_at_work:
             foremost = self._census.foremost(self._session.questions.asking, 1, only_lately=False)
-            self.cursor = (foremost or self._board.tops)[0]
-        if unfolded := self._folded & {each.parent for each in lineage(self.cursor, self._board)}:
-            self._folded, self._whole = self._folded - unfolded, None
+            self.cursor.go_to((foremost or self._session.feed.board.tops)[0])
         self.display = self._is_in_use = True
         self.screen.set_focus(self)
         self._draw()
-
-    @property
-    def _outline(self) -> Outline:
-        folded = self._folded
-        self._whole = self._whole or Outline(
-            self._board.tops, lambda it: () if it.id in folded else it.children
-        )
-        return self._whole
 
     @property
     def _room(self) -> int:
@@ -121,25 +104,19 @@ class AgentTree(Widget, can_focus=True):
 
     def _draw(self) -> None:
         asking, width, now = self._session.questions.asking, self.size.width, time.time()
-        outline = self._outline if self._is_in_use else self._at_a_glance()
-        self._shown = self._around_cursor() if self._is_in_use else outline.rows
+        outline = self.cursor.outline if self._is_in_use else self._at_a_glance()
+        self._shown = self.cursor.rows_around(self._room) if self._is_in_use else outline.rows
         lines = [self._heading()]
         for agent in self._shown:
-            is_folded = self._is_in_use and agent.id in self._folded
+            is_folded = self._is_in_use and agent.id in self.cursor.folded
             row = labels.Row.of(
                 agent, outline.guides(agent), now, asks=agent.id in asking, is_folded=is_folded
             )
             line = labels.drawn(row, width)
-            lines.append(
-                Text.styled(line.plain, "reverse") if self._is_in_use and agent is self.cursor else line
-            )
+            is_chosen = self._is_in_use and agent is self.cursor.agent
+            lines.append(Text.styled(line.plain, "reverse") if is_chosen else line)
         if self._is_in_use:
-            footer = (
-                Text.styled(self._problem, "yellow")
-                if self._problem
-                else labels.keys([*_KEYS, ("Esc", "back")])
-            )
-            lines.append(footer)
+            lines.append(Text.styled(self._problem, "yellow") if self._problem else _KEYS)
         height = 1 + len(outline.rows) + self._is_in_use
         if lines != self._lines or height != self._height:
             self.refresh(layout=height != self._height and not self._is_beside)
@@ -154,24 +131,10 @@ class AgentTree(Widget, can_focus=True):
         asking = self._session.questions.asking
         return Outline.of_only(self._census.foremost(asking, room, only_lately=not self._is_beside))
 
-    def _around_cursor(self) -> list[Activity]:
-        rows, room = self._outline.rows, self._room
-        self._top = clamp(clamp(self._top, self._place - room + 1, self._place), 0, max(0, len(rows) - room))
-        return rows[self._top : self._top + room]
-
-    @property
-    def _place(self) -> int:
-        self.cursor = self.cursor or self._board.tops[0]
-        return self._outline.places[self.cursor.id]
-
     def _heading(self) -> Text:
-        counts, asking = self._census.counts, len(self._session.questions.asking)
-        parts = [Text(counted(len(self._census), "agent") if self._census else "Agents", "bold")]
-        parts += [Text(f"{asking:,} asking", labels.ASKS[1])] * bool(asking)
-        parts += [Text(f"{counts[it]:,} {it}", style) for it, (_, style) in look.SIGNS.items() if counts[it]]
-        rows = len(self._outline.rows) if self._is_in_use else 0
-        corner = f" {self._place + 1:,}/{rows:,}" if rows > self._room else "" if rows else " ^T"
-        words, width = Text(labels.GAP).join(parts), self.size.width
+        rows = len(self.cursor.outline.rows) if self._is_in_use else 0
+        corner = f" {self.cursor.place + 1:,}/{rows:,}" if rows > self._room else "" if rows else " ^T"
+        words, width = labels.tally(self._census.counts, len(self._session.questions.asking)), self.size.width
         if self._shown and not self._is_beside:  # It parts the tree from the conversation.
             words.append(" " + "\u2500" * (width - words.cell_len - len(corner) - 1), "dim")
         return labels.spread(words, Text(corner, "dim"), width)
@@ -188,13 +151,21 @@ class AgentTree(Widget, can_focus=True):
     def on_resize(self) -> None:
         self._draw()
 
-    def on_click(self, event: ui.Click) -> None:
+    async def on_click(self, event: ui.Click) -> None:
+        if not self.screen.is_active:  # The second of a double click.
+            return
         if (offset := event.get_content_offset(self)) and 1 <= offset.y <= len(self._shown):
+            agent = self._shown[offset.y - 1]
             if self._is_in_use:
-                self.cursor = self._shown[offset.y - 1]
-            self.post_message(self.Opened(self._shown[offset.y - 1]))
+                self.cursor.go_to(agent)
+            await self.app.push_screen(AgentScreen(self._session, agent))
         else:
             self.reveal()
+
+    def on_paste(self, event: ui.Paste) -> None:
+        event.stop()
+        self.screen.set_focus(composer := self.screen.query_one(Composer))
+        composer.paste(event.text)
 
     def on_mouse_scroll_down(self) -> None:
         self._turn_wheel(1)
@@ -208,46 +179,42 @@ class AgentTree(Widget, can_focus=True):
             self.action_move(rows)
 
     def action_move(self, rows: int) -> None:
-        self.action_jump(clamp(self._place + rows, 0, len(self._outline.rows) - 1))
+        self.cursor.move(rows)
+        self._tell()
 
     def action_page(self, direction: int) -> None:
         self.action_move(direction * self._room)
 
     def action_jump(self, place: int) -> None:
-        self.cursor, self._problem = self._outline.rows[place], ""
-        self._draw()
-
-    @property
-    def _agent(self) -> Activity:
-        return self._outline.rows[self._place]
+        self.cursor.jump(place)
+        self._tell()
 
     def action_fold(self) -> None:
-        """Where there is nothing to fold, it goes to the parent."""
-        if (agent := self._agent).children and agent.id not in self._folded:
-            self._folded.add(agent.id)
-            self._whole = None
-        else:
-            self.cursor = self._outline.parent(agent) or agent
-        self._draw()
+        self.cursor.fold()
+        self._tell()
 
     def action_unfold(self) -> None:
-        self._folded.discard(self._agent.id)
-        self._whole = None
-        self._draw()
+        self.cursor.unfold()
+        self._tell()
 
-    def action_open(self, to_write: bool) -> None:
-        self.post_message(self.Opened(self._agent, to_write=to_write))
+    async def action_open(self, to_write: bool) -> None:
+        await self.app.push_screen(AgentScreen(self._session, self.cursor.agent, to_write=to_write))
 
-    def action_diff(self) -> None:
-        self.app.push_screen(DiffScreen(self._session, self._agent))
+    async def action_diff(self) -> None:
+        await self.app.push_screen(DiffScreen(self._session, self.cursor.agent))
 
-    @work
-    async def action_stop(self) -> None:
+    def action_stop(self) -> None:
+        self.run_worker(self._stop(self.cursor.agent))
+
+    async def _stop(self, agent: Activity) -> None:
         try:
-            await stop(self._agent, self._session, self.app)
+            await stop(agent, self._session, self.app)
         except DeputeError as error:
-            self._problem = one_line(str(error), 200)
-            self._draw()
+            self._tell(one_line(str(error), 200))
+
+    def _tell(self, problem: str = "") -> None:
+        self._problem = problem
+        self._draw()
 
     def on_blur(self) -> None:
         self._problem = ""

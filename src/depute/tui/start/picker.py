@@ -42,7 +42,7 @@ class _Picker(Choose[Outline]):
 
     def controls(self) -> ComposeResult:
         yield Input(placeholder="Type to narrow the list. Enter opens one.", compact=True)
-        yield OptionList(*(label for label, _ in self._shown), compact=True)
+        yield OptionList(*self._options(), compact=True)
         yield Static(id="problem")
 
     def on_mount(self) -> None:
@@ -51,14 +51,13 @@ class _Picker(Choose[Outline]):
     async def _read_on(self) -> None:
         typed, options = self.query_one(Input), self.query_one(OptionList)
         while batch := await asyncio.to_thread(_next_batch, self._rest):
-            words = typed.value.casefold().split()
-            fitting = [each for each in batch if all(word in each[0].plain.casefold() for word in words)]
-            self._choices, self._shown = self._choices + batch, self._shown + fitting
-            if options.add_options(label for label, _ in fitting).highlighted is None:
+            known = len(self._choices)
+            self._choices += batch
+            if options.add_options(self._options(typed.value, known)).highlighted is None:
                 options.action_first()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        outline = self._shown[event.option_index][1]
+        outline = self._value_of(event)
         if refusal := _REFUSALS.get(outline.state):
             event.prevent_default()
             self.query_one("#problem", Static).update(inert(refusal.format(outline.id), "ansi_yellow"))
