@@ -9,7 +9,10 @@ import pytest
 from depute import UsageError
 from depute.runtime.chat import Chat
 from depute.testing import Price, ScriptedModel, call
+from tests.mcp.server import logged
+from tests.mcp.support import rogue
 from tests.support.agents import write_agent
+from tests.support.cli import depute
 from tests.support.servers import ModelServer
 from tests.support.trees import Cast, forever, hand, heard, until
 
@@ -211,6 +214,51 @@ async def test_a_prompt_that_cannot_run_is_refused_to_its_sender(project):
         assert (await answered(chat, "Hello.")).text == "Fine."
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("waits", [True, False])
+async def test_an_interruption_while_servers_start_costs_no_tool_and_no_prompt(project, tmp_path, waits):
+    log, ready, model = tmp_path / "log", tmp_path / "ready", ScriptedModel(lambda _: "Fine.")
+    config = json.dumps({"mcpServers": {"slow": rogue(log=log, until=ready)}})
+    async with chatting(model, mcp_config=[config]) as chat:
+        first = asyncio.create_task(chat.say("First.", None))
+        await until(lambda: logged(log, "start"))
+        chat.interrupt()
+        if waits:
+            await first
+            await until(lambda: not chat.is_at_work)
+        ready.touch()
+        assert (await answered(chat, "Second.")).text == "Fine."
+        await first
+        starts = logged(log, "start")
+        await chat.reload(permission_mode="acceptEdits")
+        await answered(chat, "Third.")
+        assert logged(log, "start") == starts
+    assert "Second." in heard(model.requests[0])
+    assert "mcp__slow__act" in [tool.name for tool in model.requests[0].tools]
+
+
+@pytest.mark.parametrize("turns", range(0, 40, 3))
+async def test_a_prompt_at_any_moment_after_an_interruption_is_answered(project, turns):
+    model = ScriptedModel(lambda each: "Fine." if "Second." in heard(each) else forever(each))
+    async with chatting(model, bare=True, permission_mode="default") as chat:
+        chat.prompt("First.")
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        chat.interrupt()
+        assert (await answered(chat, "Second.")).text == "Fine."
+
+
+@pytest.mark.slow
+async def test_another_process_can_continue_and_stop_the_main_agent(project):
+    model = ScriptedModel(lambda each: forever(each) if "Outside." in heard(each) else "Fine.")
+    async with chatting(model) as chat:
+        main = (await answered(chat, "First.")).id
+        assert (await asyncio.to_thread(depute, "tasks", "send", main, "Outside.")).returncode == 0
+        await until(lambda: len(model.requests) == 2)
+        stopping = await asyncio.to_thread(depute, "tasks", "stop", chat.id)
+        assert (stopping.returncode, causes(chat)) == (0, {"main": "stopped"})
+
+
 def reading(price):
     return ScriptedModel(
         lambda each: call("Read", file_path="app.py", offset=len(each.messages)), price=price
@@ -227,6 +275,7 @@ async def test_each_yes_adds_the_limit_again_and_no_holds_the_sum(project):
         await chat.reload()
         await answered(chat, "More.")
         assert len(person.offers) == 4
+        await chat.compact("")
         assert chat.stored.summaries()[0].bill.cost_usd <= 1.5
 
 

@@ -102,7 +102,13 @@ class Node(ABC):
     @property
     def is_listening(self) -> bool:
         """Whether it would read a message before it ends."""
-        return self.is_running and not (self._session and self._session[0].closed)
+        return self.is_running and not self._is_ending
+
+    @property
+    def _is_ending(self) -> bool:
+        if self._session:
+            return self._session[0].closed
+        return bool(self._task and (it := self._current) and it.stop.done() and not it.outcome.done())
 
     @property
     def unread(self) -> list[Received]:
@@ -118,12 +124,15 @@ class Node(ABC):
             return
         self.mail.append(message)
         self._mail_taken.clear()
-        if self._session and self.stretch is self._current:  # It is too near its end to read more.
+        if self._is_ending and self.stretch is self._current:  # It is too near its end to read more.
             self.stretch = Stretch()
+        elif self.stretch and self.stretch is not self._current and self.stretch.stop.done():
+            self.stretch.stop = asyncio.get_running_loop().create_future()  # That came before this message.
         self.launch()
 
     def listen(self, inbox: Inbox, recorder: Recorder) -> None:
         """From now on, messages go to the agent's journal."""
+        inbox.closed = self._is_ending
         self._session = inbox, recorder
         while self.mail:
             recorder.emit(self.mail.pop(0))

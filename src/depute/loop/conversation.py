@@ -86,13 +86,19 @@ class Conversation:
             case Started():
                 self._restart(Preamble(event.system, event.tools, event.gist))
                 self._model = event.model
-            case Resumed(started) if started.model != self._model:  # Its tokenizer may count more.
-                self._model, self._counted_tokens, self._uncounted_bytes = started.model, 0, self._bytes
+            case Resumed(started):
+                self._resume(started)
             case Compacted(opening, preamble=preamble):
                 self._restart(preamble or self.preamble)
                 self.apply(Prompted(opening))
             case Forked(history):
                 self._inherit(history)
+
+    def _resume(self, started: Started) -> None:
+        if self._bytes == self.preamble_bytes:  # It was stopped at once, perhaps before MCP tools had come.
+            self.apply(started)
+        elif started.model != self._model:  # Its tokenizer may count more.
+            self._model, self._counted_tokens, self._uncounted_bytes = started.model, 0, self._bytes
 
     def _brief(self, briefings: Iterable[Briefing]) -> None:
         for briefing in briefings:
