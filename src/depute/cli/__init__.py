@@ -94,4 +94,6 @@ def _describe(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError):
         return f"{error.filename or 'The output cannot be written'}: {error.strerror}."
-    return f"{type(error).__name__}: {error}. This is a bug; --debug shows where."
+    from depute.runtime.redaction import redact
+
+    return f"{type(error).__name__}: {redact(str(error))}. This is a bug; --debug shows where."

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import signal
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from depute.cli import debugging
 from depute.cli.conversing import prompt_options
 from depute.cli.inner import InnerCommandLine
 from depute.cli.signals import on_signals
-from depute.cli.terminal import say
+from depute.cli.terminal import say, silence
 from depute.core.text import counted, dollars, read_user_file
 from depute.runtime.options import Options
 from depute.runtime.places import find_places
@@ -65,18 +67,26 @@ def _with_pipes_read(options: Options) -> Options:
 async def _run(launch: Launch) -> int:
     async with backstage() as bridge:
         app = DeputeApp(launch, bridge)
-        on_signals(lambda number: app.exit(return_code=128 + number))
+        on_signals(partial(_obey_signal, app))
         try:
             await app.run_async()
         finally:
             session = await app.close()
+    if not sys.stdout.isatty():  # It has been closed.
+        silence(sys.stdout.fileno(), sys.stderr.fileno())
     if log := debugging.file():
         say(f"The debug log is in {log}.")
-    if app.failure:
-        raise app.failure
     if session and session.feed.main:
         _take_leave(session)
+    if app.failure:
+        raise app.failure
     return app.return_code or 0
+
+
+def _obey_signal(app: DeputeApp, number: int) -> None:
+    if number == signal.SIGHUP:  # A closing terminal sends two, the shell's and the system's.
+        asyncio.get_running_loop().call_soon(signal.signal, number, signal.SIG_IGN)
+    app.exit(return_code=128 + number)
 
 
 def _take_leave(session: Session) -> None:

@@ -1,6 +1,7 @@
 """A runtime that a person sits at: what they can do to it, beyond what a program can."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Unpack
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from depute.core.agent import Mode
 from depute.core.errors import UsageError
+from depute.core.events import StoredEvent
 from depute.core.receipt import Report
 from depute.definitions.definition import Definition
 from depute.journal.runs import Run
@@ -45,6 +47,10 @@ class Chat(Runtime):
         return self._open(or_closed=True).services.run
 
     @property
+    def inherited(self) -> Sequence[StoredEvent]:
+        return self._open().ancestor
+
+    @property
     def is_at_work(self) -> bool:
         return self._open().is_at_work
 
@@ -55,6 +61,12 @@ class Chat(Runtime):
     @property
     def _main(self) -> Member | None:
         return next((each for each in self._open().tops.values() if each.order.role == "main"), None)
+
+    async def leave(self) -> None:
+        """Stops every agent, even one that a late message starts, and closes the run if it is open."""
+        if self._is_open:
+            self.stop()
+            await self.__aexit__(asyncio.CancelledError, asyncio.CancelledError(), None)
 
     async def outlook(self, agent: str | None) -> Outlook:
         """Raises `UsageError`."""

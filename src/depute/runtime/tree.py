@@ -3,13 +3,13 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from depute.core.errors import StorageError, UsageError
-from depute.core.events import Notice, Received
+from depute.core.events import Notice, Received, StoredEvent
 from depute.core.receipt import Report
 from depute.journal import letters
 from depute.journal.file import Scribe
@@ -86,6 +86,11 @@ class Tree:
     def ledger(self) -> Ledger:
         return self._shared.ledger
 
+    @property
+    def ancestor(self) -> Sequence[StoredEvent]:
+        """With `fork_session`, the history that the main agent begins with."""
+        return self._opening.ancestor
+
     async def adopt(self, setup: Setup) -> None:
         """While no agent works. The budget stays as it was."""
         await self.services.adopt(setup)
@@ -123,7 +128,7 @@ class Tree:
         """The agent that a prompt continues, if there is one."""
         if main := next((each for each in self.tops.values() if each.order.role == "main"), None):
             return main
-        if ancestor := self._opening.ancestor:
+        if ancestor := self.ancestor:
             copy = self.add(replace(self._restored(Summary.of("", ancestor)), role="main"))
             copy.ancestor = ancestor
             return copy

@@ -1,11 +1,13 @@
 """The application: from the first questions to the end of the last conversation."""
 
+import asyncio
 import time
 from typing import ClassVar
 
 from msgspec import Struct
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.worker import WorkerFailed
 
 from depute.core.errors import DeputeError
 from depute.core.text import counted
@@ -14,6 +16,7 @@ from depute.tui import look
 from depute.tui.backstage import Bridge
 from depute.tui.commands import CommandLine, Restart
 from depute.tui.composer import repair_keyboard
+from depute.tui.driver import Driver
 from depute.tui.session import Session
 from depute.tui.start import greet, prepare
 from depute.tui.workbench import Workbench
@@ -42,18 +45,26 @@ class DeputeApp(App[None]):
     ]
 
     def __init__(self, launch: Launch, backstage: Bridge) -> None:
-        super().__init__(ansi_color=True)
+        super().__init__(Driver, ansi_color=True)
         repair_keyboard()
         self.register_theme(look.THEME)
         self.theme, self.animation_level = look.THEME.name, "none"
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
         self.workbench: Workbench | None = None
-        self.failure: DeputeError | None = None
-        """Why it could not begin."""
+        self.failure: BaseException | None = None
+        """Why it could not begin, or go on."""
         self._launch = launch
         self._backstage = backstage
-        self._session: Session | None = None
+        self._unclosed: list[Session] = []
+        self._changing = asyncio.Lock()
         self._leaves_until = 0.0
+
+    def _handle_exception(self, error: Exception) -> None:
+        self.failure = self.failure or (error.error if isinstance(error, WorkerFailed) else error)
+        super()._handle_exception(error)
+
+    def _print_error_renderables(self) -> None:
+        """Textual's traceback shows local variables, and so keys. The caller tells of `failure`."""
 
     def on_mount(self) -> None:
         self.run_worker(self._begin())
@@ -70,31 +81,45 @@ class DeputeApp(App[None]):
 
     async def _converse(self, options: Options, prompt: str = "") -> None:
         """The old conversation ends only once the new one is open, so an error loses nothing."""
-        session = Session(options, self._launch.agent, self._backstage)
-        await session.open()
-        old, self._session = self._session, session
+        self._unclosed.append(session := Session(options, self._launch.agent, self._backstage))
+        try:
+            await session.open()
+        except (DeputeError, OSError):
+            await self._close(session)
+            raise
         greet(session)
-        self.workbench = Workbench(session, self._launch.command_line, prompt)
-        await (self.switch_screen(self.workbench) if old else self.push_screen(self.workbench))
+        old, new = self.workbench, Workbench(session, self._launch.command_line, prompt)
         if old:
-            await old.close()
+            while self.screen is not old:
+                await self.pop_screen()
+            new.take_over_from(old)
+        self.workbench = new
+        await (self.switch_screen(new) if old else self.push_screen(new))
+        if old:
+            await self._close(old.session)
 
     def on_restart(self, event: Restart) -> None:
         async def restart() -> None:
-            try:
-                await self._converse(event.options)
-            except DeputeError as error:
-                assert self._session
-                self._session.feed.conversation.warn(str(error))
+            async with self._changing:
+                try:
+                    await self._converse(event.options)
+                except (DeputeError, OSError) as error:
+                    assert self.workbench
+                    self.workbench.stay(str(error))
 
         self.run_worker(restart())
 
+    async def _close(self, session: Session) -> None:
+        await session.close()
+        self._unclosed.remove(session)
+
     async def close(self) -> Session | None:
-        """Gives the conversation that was open."""
-        if session := self._session:
-            await session.close()
-            session.feed.catch_up()
-        return session
+        """Gives the conversation that was open. Another may have been opening, or ending."""
+        await asyncio.gather(*(each.close() for each in self._unclosed))
+        if not self.workbench:
+            return None
+        self.workbench.session.feed.catch_up()
+        return self.workbench.session
 
     def action_clear_or_leave(self) -> None:
         if selected := self.screen.get_selected_text():

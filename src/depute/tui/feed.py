@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from itertools import islice
 from pathlib import Path
@@ -35,16 +35,18 @@ class Feed:
         """From any thread."""
         self._arrived.append(event)
 
-    def recall(self, run: Run) -> None:
-        """Blocks. For a run that goes on, before any of its agents does."""
+    def recall(self, run: Run, inherited: Iterable[events.Event] = ()) -> None:
+        """Blocks. For a run that goes on, before any of its agents does. A new fork has only `inherited`."""
         warnings: list[str] = []
         self.board = Board.of(run, warnings.append)
         tops = self.board.tops
         self.main = next((each for each in tops if each.is_main), tops[0] if len(tops) == 1 else None)
         for agent in filter(lambda each: each.is_at_work, self.board):  # This process has the run's lock.
             agent.end("interrupted", agent.last_heard)
-        for event in Reader(run.journal(self.main.id), lambda _: None).new_events() if self.main else ():
-            self.conversation.apply(event)
+        past = Reader(run.journal(self.main.id), lambda _: None).new_events() if self.main else inherited
+        for event in past:
+            for each in event.history if isinstance(event, events.Forked) else [event]:
+                self.conversation.apply(each)
         for warning in warnings:
             self.conversation.warn(warning)
 
@@ -59,7 +61,8 @@ class Feed:
         self.board.apply(event)
         if (agent := self.board.agents.get(event.agent_id)) and agent.is_main:
             self.main = agent
-        if isinstance(event, events.Notice) or (agent and agent is self.main):
+        is_mains = agent and agent is self.main and not isinstance(event, events.Forked)  # See `recall`.
+        if is_mains or isinstance(event, events.Notice):
             self.conversation.apply(event)
         if isinstance(event, events.Progress | events.Reserved | events.TextDelta | events.Ended):
             self.progress = event if isinstance(event, events.Progress) else None

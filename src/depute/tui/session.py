@@ -34,6 +34,8 @@ class Session:
 
     outlook: Outlook
     """How the next prompt would run."""
+    on_prompt: Callable[[str], None]
+    """Takes what is told to the main agent, as if it had been typed in the conversation."""
 
     def __init__(self, options: Options, agent: str | None, backstage: Bridge) -> None:
         self.given = options.copy()
@@ -48,28 +50,37 @@ class Session:
         self._wiring: Options = {"on_event": self.feed.receive, "approve": self._approve, "attendant": self}
         self._chat = Chat(**options | self._wiring)
         self._guests: dict[str, Chat] = {}
+        self._hosting: set[asyncio.Task[object]] = set()
+        self._closing: asyncio.Task[None] | None = None
         self._in_order = asyncio.Lock()
+        self._sending = 0
+        self._interruptions = 0
 
-    async def _approve(self, approval: Approval) -> bool | str:
-        return await self._screen(self.questions.approve, approval)
+    async def _approve(self, approval: Approval, guest: object = None) -> bool | str:
+        return await self._screen(self.questions.approve, approval, guest)
 
     async def may_spend(self, more: Spend) -> bool:
         return await self._screen(self.questions.may_spend, more)
 
     async def open(self) -> None:
+        """Call `close` later, however this ends."""
         await self._backstage(self._chat.__aenter__)
-        try:
-            self.outlook = await self._backstage(self._chat.outlook, self._agent)
-            await asyncio.to_thread(self.feed.recall, self.run)
-        except BaseException:
-            await self.close()
-            raise
+        self.outlook = await self._backstage(self._chat.outlook, self._agent)
+        await asyncio.to_thread(self.feed.recall, self.run, self._chat.inherited)
 
     async def close(self) -> None:
-        """Stops every agent. The run can go on later."""
-        for chat in (*self._guests.values(), self._chat):
-            await self._backstage(chat.stop)
-        await self._backstage(self._chat.__aexit__, None, None, None)
+        """Stops every agent. The run can go on later. If this is cancelled, call it again."""
+        self._closing = self._closing or asyncio.create_task(self._backstage(self._end_runs))
+        await asyncio.shield(self._closing)
+
+    async def _end_runs(self) -> None:
+        for guest in self._guests.values():
+            guest.stop()
+        for task in self._hosting:
+            if not task.cancelling():
+                task.cancel()
+        await self._chat.leave()
+        await asyncio.gather(*self._hosting, return_exceptions=True)
 
     @property
     def setup(self) -> Setup:
@@ -89,13 +100,28 @@ class Session:
             options["model"] = self.outlook.model
         return options
 
+    @property
+    def is_sending(self) -> bool:
+        """A prompt is on its way to the main agent, which may be waiting for its MCP servers."""
+        return self._sending > 0
+
     async def say(self, text: str) -> None:
-        async with self._in_order:
-            if not await self._backstage(lambda: self._chat.is_at_work):
-                await self._reload()
-            seen = self.for_next_prompt[:]
-            await self._backstage(self._chat.say, with_input(text, "\n\n".join(seen)), self._agent)
-            del self.for_next_prompt[: len(seen)]
+        interruptions = self._interruptions
+        self._sending += 1
+        try:
+            async with self._in_order:
+                await self._reload_if_at_rest()
+                if self._interruptions != interruptions:
+                    raise UsageError("The prompt was stopped before it was sent.")
+                seen = self.for_next_prompt[:]
+                await self._backstage(self._chat.say, with_input(text, "\n\n".join(seen)), self._agent)
+                del self.for_next_prompt[: len(seen)]
+        finally:
+            self._sending -= 1
+
+    async def _reload_if_at_rest(self) -> None:
+        if not await self._backstage(lambda: self._chat.is_at_work):
+            await self._reload()
 
     async def change(self, **changes: Unpack[Options]) -> None:
         """Such as `model` or `permission_mode`. With none, it only reads the settings again."""
@@ -124,6 +150,7 @@ class Session:
         return await self._backstage(self._chat.bundled, "Plan")
 
     async def interrupt(self) -> None:
+        self._interruptions += 1
         await self._backstage(self._chat.interrupt)
 
     async def send_to_background(self) -> int:
@@ -131,11 +158,13 @@ class Session:
 
     async def tell(self, agent: Activity, text: str) -> None:
         """Steers an agent, or continues one that has ended."""
-        await (
-            self.say(text)
-            if agent is self.feed.main
-            else self._backstage(self._of(agent).tell, agent.id, text)
-        )
+        if agent is self.feed.main:
+            self.on_prompt(text)
+            return
+        if (chat := self._of(agent)) is self._chat:
+            async with self._in_order:
+                await self._reload_if_at_rest()
+        await self._backstage(chat.tell, agent.id, text)
 
     async def stop(self, agent: Activity) -> None:
         await self._backstage(self._of(agent).stop_agent, agent.id)
@@ -155,6 +184,10 @@ class Session:
         """Does `work` in a run of its own, on the agents' thread. Its agents and questions show here."""
 
         async def in_own_run() -> _T:
+            task = asyncio.current_task()
+            assert task
+            self._hosting.add(task)
+            task.add_done_callback(self._hosting.discard)
             async with self._guest(options) as guest:
                 return await work(guest)
 
@@ -162,7 +195,8 @@ class Session:
 
     @asynccontextmanager
     async def _guest(self, options: Options) -> AsyncIterator[Chat]:
-        async with Chat(**options | self._wiring) as guest:
+        apart: Options = {"approve": partial(self._approve, guest=object())}
+        async with Chat(**options | self._wiring | apart) as guest:
             self._guests[guest.id] = guest
             try:
                 yield guest

@@ -41,6 +41,8 @@ def _doing(session: Session) -> str:
     if main and main.is_busy:
         waits = any(each.is_at_work and each.errand.call_id in main.calls for each in main.children)
         return _GAP.join(["Esc interrupts", *["^B to background"] * waits])
+    if session.is_sending:
+        return _GAP.join(["Starting", "Esc interrupts"])
     return _GAP.join([*["^T agents"] * (len(session.feed.board.agents) > 1), "/help"])
 
 

@@ -2,18 +2,21 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import ClassVar
 
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
+from textual.message import Message
 from textual.screen import Screen
 
 from depute.core.errors import DeputeError
-from depute.tui.agents import AgentScreen, AgentTree
+from depute.tui.agents import AgentTree
+from depute.tui.agents.page import AgentPage
 from depute.tui.approvals.panel import QuestionPanel
-from depute.tui.commands import CommandLine, Commands, Desk
+from depute.tui.commands import CommandLine, Commands, Desk, Restart
 from depute.tui.composer import Composer
 from depute.tui.feed import FRAME_SECONDS
 from depute.tui.modes import Modes
@@ -55,7 +58,13 @@ class Workbench(Screen[None]):
         self._status = StatusLine()
         self._modes = Modes(session, self.attempt)
         self._commands = Commands(Desk(self, session, command_line, self._modes.say))
-        self._prompt = prompt
+        self._early = [prompt] if prompt else []
+        """What was sent before it was there."""
+        self._late: list[str] | None = None
+        """What has been sent since another conversation began to open, and is meant for that one."""
+        self._draft = ""
+        self._had_question = False
+        session.on_prompt = self._submit_from_above
         self._hint = "", 0.0
 
     def compose(self) -> ComposeResult:
@@ -67,8 +76,26 @@ class Workbench(Screen[None]):
     def on_mount(self) -> None:
         self.set_interval(FRAME_SECONDS, self._next_frame)
         self._next_frame()
-        if self._prompt:
-            self._submit(self._prompt)
+        for text in self._early:
+            self._submit(text)
+        if self._draft:
+            self.composer.give_back(self._draft)
+
+    def post_message(self, message: Message) -> bool:
+        """Noted before it is queued, where the next line that is typed would overtake it."""
+        if isinstance(message, Restart) and self._late is None:
+            self._late = []
+        return super().post_message(message)
+
+    def take_over_from(self, old: "Workbench") -> None:
+        self._early, self._draft = old._late or [], old.composer.text
+
+    def stay(self, why: str) -> None:
+        """The other conversation could not be opened."""
+        self.session.feed.conversation.warn(why)
+        unsent, self._late = self._late or [], None
+        for text in unsent:
+            self.composer.give_back(text)
 
     def _next_frame(self) -> None:
         """Widgets are told nothing of single events, so 200 agents cost the screen little more than one."""
@@ -77,8 +104,16 @@ class Workbench(Screen[None]):
         self._view.catch_up()
         self._tree.catch_up(arrived)
         self._panel.catch_up()
+        self._announce_question()
         hint, until = self._hint
         self._status.show(self.session, hint if time.monotonic() < until else "")
+
+    def _announce_question(self) -> None:
+        """To whichever screen hides the panel. An agent's page has a line for it."""
+        had_question, self._had_question = self._had_question, self._panel.question is not None
+        is_hidden = not (self.is_active or isinstance(self.app.screen, AgentPage))
+        if self._had_question and not had_question and is_hidden:
+            self.notify("A question waits for you in the conversation.", severity="warning")
 
     def hint(self, text: str) -> None:
         self._hint = text, time.monotonic() + _HINT_SECONDS
@@ -98,28 +133,35 @@ class Workbench(Screen[None]):
         self._submit(event.text)
 
     def _submit(self, text: str) -> None:
-        async def submit() -> None:
-            try:
-                await (self._commands.run(text) if self._commands.knows(text) else self._modes.say(text))
-            except (DeputeError, OSError):
-                self.composer.give_back(text)
-                raise
-
         self._view.follow()
-        self.attempt(submit)
+        self.attempt(partial(self._obey, text))
 
-    def on_agent_tree_opened(self, event: AgentTree.Opened) -> None:
-        self.app.push_screen(AgentScreen(self.session, event.agent, to_write=event.to_write))
+    def _submit_from_above(self, text: str) -> None:
+        """Commands and plans show only here."""
+        self.pop_until_active()
+        self.app.call_later(self.call_later, self._submit, text)
+
+    async def _obey(self, text: str) -> None:
+        if self._late is not None:
+            self._late.append(text)
+            return
+        try:
+            await (self._commands.run(text) if self._commands.knows(text) else self._modes.say(text))
+        except (DeputeError, OSError):
+            self.composer.give_back(text)
+            raise
 
     def action_interrupt(self) -> None:
         main = self.session.feed.main
         if self.focused is not self.composer:
             self.composer.focus()
+        elif self._panel.after_refusal.holds_back():
+            return
         elif self._commands.cancel():
             self.hint("Stopped.")
-        elif not (main and main.has_spoken):
+        elif self.session.is_sending or not (main and main.has_spoken):
             self.attempt(self.session.interrupt)
-        else:
+        elif any(each.is_at_work for each in self.session.feed.board):
             self.hint("To stop an agent: ^T, then x")
 
     async def action_background(self) -> None:
@@ -133,8 +175,8 @@ class Workbench(Screen[None]):
             self.focus_next()
 
     def action_tree(self) -> None:
-        if self._tree.has_focus:
-            self.composer.focus()
+        if self.focused is self._tree:
+            self.set_focus(self.composer)
         else:
             self.show_tree()
 
@@ -145,9 +187,9 @@ class Workbench(Screen[None]):
             self.hint("No agent has started yet.")
 
     async def action_read(self, action: str) -> None:
-        """Any other widget with the focus keeps these keys, as does a composer with the class `-paging`."""
+        """Any other widget with the focus keeps these keys."""
         readers = (None, self.composer, self._panel)
-        if self.focused not in readers or self._panel.pages or self.composer.has_class("-paging"):
+        if self.focused not in readers or self._panel.pages:
             raise SkipAction
         await self._view.run_action(action)
 
