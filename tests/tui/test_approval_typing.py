@@ -115,3 +115,24 @@ async def test_a_reason_is_kept_when_its_question_goes(project, clock):
         await user.type("other")
         await user.until(lambda: user.composer.text == "use the other")
         assert not second.done()
+
+
+@slow
+async def test_esc_doubled_past_the_last_question_interrupts_nobody(project, clock):
+    async with seated() as user:
+        interrupts = []
+
+        async def interrupt():
+            interrupts.append(clock.now)
+
+        user.session.interrupt = interrupt
+        answer = await put(user)
+        clock.now += 5
+        await user.press("escape")
+        assert await answer is False
+        await user.until(lambda: user.composer.has_focus)
+        for pause in (0.05, 0.6, 0.2, 0.2, 1):
+            clock.now += pause
+            await user.press("escape")
+        await user.until(lambda: interrupts)
+        assert interrupts == [clock.now]

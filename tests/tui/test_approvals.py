@@ -5,7 +5,10 @@ import json
 
 import pytest
 
-from depute.testing import call
+from depute.core.tools import Applies, Approval
+from depute.permissions.approvals import scope_of
+from depute.testing import ScriptedModel, call
+from tests.mcp.server import entry, logged
 from tests.support.agents import run_script, write, write_agent
 from tests.support.questions import answer, asked, bash, labels, mark, panel_of, quicken, ready
 from tests.support.servers import dead_address
@@ -227,3 +230,79 @@ async def test_the_mouse_marks_and_then_answers(project):
         await user.pilot.click(offset=(line.index("Always"), y))
         await user.rests()
     assert (project / "a").exists()
+
+
+@slow
+async def test_a_cells_change_and_the_end_of_a_link_are_shown(project):
+    cells = [{"id": "c1", "cell_type": "code", "source": ["kept\n", "old"]}]
+    write(project / "n.ipynb", {"cells": cells})
+    (project / "notes").symlink_to("app.py")
+    edit = {"notebook_path": "n.ipynb", "cell_id": "c1"}
+    script = [
+        call("NotebookEdit", **edit, new_source="kept\nnew"),
+        call("NotebookEdit", **edit, edit_mode="delete"),
+    ]
+    async with asking({"main": [*script, writes("notes"), "Done."]}, size=(160, 50)) as user:
+        await begun(user)
+        await user.sees("\u2502  kept", "\u2502 -old", "\u2502 +new")
+        await answer(user, "No")
+        await asked(user, "edit_mode: delete", "\u2502 -kept")
+        await answer(user, "No")
+        await asked(user, "The file that changes is", "/app.py")
+
+
+@slow
+async def test_a_servers_tool_waits_with_its_arguments(project, tmp_path):
+    servers = {"mcpServers": {"notes": entry(log := tmp_path / "log")}}
+    script = [call("mcp__notes__record", text=each) for each in ("first", "second", "third")]
+    async with asking({"main": [*script, "Done."]}, mcp_config=[servers]) as user:
+        await begun(user)
+        await user.sees("asks to use mcp__notes__record", "\u2502 text: first")
+        await answer(user, "No")
+        await asked(user, "\u2502 text: second")
+        await mark(user, "this run")
+        await user.sees("with any arguments")
+        await answer(user, "this run")
+        await user.sees("Done.")
+    assert logged(log) == ["second", "third"]
+
+
+@slow
+async def test_a_yes_for_the_run_holds_neither_in_a_hosted_run_nor_in_plan_mode(project):
+    online = bash("echo pushed", network=True)
+    turns = iter([online, "Done.", online, online, "Did.", online])
+    async with asking(ScriptedModel(lambda _: next(turns))) as user:
+        await begun(user)
+        await answer(user, "this run")
+        await user.rests()
+
+        async def visit(chat):
+            return await chat.run("general-purpose", "guest")
+
+        hosted = asyncio.create_task(user.session.host(visit, user.session.options))
+        await mark(user, "this run")
+        await user.sees("not the conversation's")
+        await answer(user, "this run")
+        assert (await hosted).text == "Did."
+        await user.session.change(permission_mode="plan")
+        await user.session.say("Again")
+        await asked(user, "main asks to use Bash")
+
+
+def test_a_yes_for_the_run_goes_by_what_a_call_reaches_and_not_by_its_words(tmp_path):
+    def keys(tool, arguments, *variants):
+        return {
+            scope_of(Approval(agent="a", tool=tool, arguments=arguments, reason="r", **each)).key
+            for each in variants
+        }
+
+    works = Applies(("a",), "one"), Applies(("a", "b"), "one"), Applies(("a",), "two")
+    assert len(keys("TaskApply", {"task_id": "n"}, *({"access": each} for each in works))) == 3
+    assert (
+        len(
+            keys(
+                "Write", {"file_path": LOCAL}, {"path": tmp_path / "copy" / LOCAL}, {"path": tmp_path / LOCAL}
+            )
+        )
+        == 2
+    )

@@ -74,3 +74,16 @@ async def test_a_prompt_in_place_of_an_answer_revises_the_plan(project):
         await user.say("Shorter")
         await asked(user, "It begins: Plan B")
         assert (len(user.session.questions), len(user.session.feed.main.children)) == (1, 1)
+
+
+@slow
+async def test_an_approval_that_cannot_take_effect_is_asked_for_again(project):
+    async with at_the_terminal(ScriptedModel(hasty), permission_mode="plan") as user:
+        await user.say("Add a file")
+        await asked(user, "It begins: Plan A")
+        write(settings := project / ".claude/settings.json", "{oops")
+        await answer(user, "(acceptEdits)")
+        await asked(user, "not valid JSON", "It begins: Plan A")
+        settings.unlink()
+        await answer(user, "(acceptEdits)")
+        await user.until((project / "new.txt").exists)

@@ -10,7 +10,7 @@ from depute.core.errors import UsageError
 from depute.core.links import real_path
 from depute.core.rules import EDITING_TOOLS, READING_TOOLS
 from depute.core.text import read_user_file
-from depute.core.tools import Approval
+from depute.core.tools import Applies, Approval
 from depute.permissions.by_path import ORDINARY_CHANGE
 from depute.permissions.hosts import site_of
 
@@ -57,7 +57,9 @@ def _subject_of(approval: Approval) -> tuple[str, str]:
         path = str(given.get("file_path") or given.get("notebook_path") or given.get("path") or ".")
         # Glob's pattern can begin with a folder.
         pattern = f"\0{given.get('pattern')}" if tool == "Glob" else ""
-        return "this path", f"{real_path(os.path.expanduser(path))}{pattern}"
+        return "this path", f"{real_path(approval.path or os.path.expanduser(path))}{pattern}"
+    if isinstance(applied := approval.access, Applies):  # Its argument may name other work later.
+        return "any work of this agent in these files", repr(applied)
     if tool == "WebFetch" and (site := site_of(str(given.get("url")))):
         return "this host", repr(site)
     if tool.startswith("mcp__") or tool == "WebSearch":
@@ -73,16 +75,16 @@ def details_of(approval: Approval) -> tuple[str, list[str]]:
     given = {name: str(value) for name, value in approval.arguments.items()}
     if approval.tool == "Edit":
         where = ", wherever this occurs" if approval.arguments.get("replace_all") else ""
-        return given["file_path"] + where, _changes(given["old_string"], given["new_string"])
+        return given["file_path"] + where, changes_between(given["old_string"], given["new_string"])
     if approval.tool == "Write":
         path = Path(os.path.expanduser(given["file_path"]))
         if not os.path.isfile(real := approval.path or path):
-            return f"{path}, a new file", _changes("", given["content"])
+            return f"{path}, a new file", changes_between("", given["content"])
         try:
             before = read_user_file(real)
         except UsageError:
             before = ""
-        return f"{path}, replacing it", _changes(before, given["content"])
+        return f"{path}, replacing it", changes_between(before, given["content"])
     if approval.tool == "Bash":
         lines = given["command"].split("\n")
         is_short = len(lines) == 1 and len(lines[0]) <= 200
@@ -90,7 +92,7 @@ def details_of(approval: Approval) -> tuple[str, list[str]]:
     return ", ".join(f"{name}={value}" for name, value in given.items()), []
 
 
-def _changes(old: str, new: str) -> list[str]:
+def changes_between(old: str, new: str) -> list[str]:
     """Only `\\n` ends a line, so that a change from one kind of line end to another shows."""
     before, after = (re.findall(r".*\n|.+", text.replace("\r\n", "\n")) for text in (old, new))
     # Where neither ends its last line, that is no change.

@@ -6,6 +6,7 @@ from functools import partial
 
 from depute.core import events
 from depute.core.agent import Mode
+from depute.core.errors import UsageError
 from depute.tui.session import Session
 
 _CYCLE: tuple[Mode, ...] = ("default", "acceptEdits", "auto", "plan")
@@ -63,7 +64,11 @@ class Modes:
         finally:
             self._asking = None
         if verdict.mode:
-            await self._session.change(permission_mode=verdict.mode)
+            try:
+                await self._session.change(permission_mode=verdict.mode)
+            except UsageError:  # Without the question, the only way on would be to plan anew.
+                self._attempt(partial(self._put_to_user, plan))
+                raise
             await self._session.say(_APPROVED)
         elif verdict.objection:
             await self._prompt(f"{verdict.objection}\n\n{_REVISE}", is_planning=True)

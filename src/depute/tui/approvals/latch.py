@@ -23,3 +23,7 @@ class Latch:
         was_open = self.is_open
         self.close(briefly=True)
         return was_open
+
+    def holds_back(self) -> bool:
+        """As `admits`, but once it has opened, it stays open."""
+        return not (self.is_open or self.admits())

@@ -59,6 +59,8 @@ class QuestionPanel(Widget, can_focus=True):
         self._questions, self._composer, self._board = questions, composer, board
         self._text, self._words = Static(), Input(compact=True, placeholder="Type here")
         self._latch, self._menu = Latch(), Menu(())
+        self.after_refusal = Latch()
+        """Once the last question has gone, the same Esc would interrupt the main agent."""
         self._sheet: Sheet | None = None
         self._problem = ""
         self._came_unasked = False
@@ -218,6 +220,7 @@ class QuestionPanel(Widget, can_focus=True):
             self.screen.set_focus(self)
             self._words.display = False
         elif self.question and self._latch.admits():
+            self.after_refusal.close()
             await self._answer(self.question.refusal)
 
     async def _answer(self, choice: Choice, words: str = "") -> None:

@@ -1,9 +1,10 @@
 """One queue for the questions of every agent. All of it runs on the screen's event loop."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from depute.core.rules import Rule
 from depute.core.tools import Approval
@@ -22,14 +23,22 @@ _NO = Choice("No", False, "Refuse it. The agent goes on without it.")
 _NO_BECAUSE = Choice("No, because\u2026", meaning="Refuse it, and tell the agent why.", from_words=str)
 
 
+class _Call(NamedTuple):
+    rule: Rule | None
+    scope: Scope
+    guest: object
+    is_planning: bool
+
+
 class Questions:
     """Cancelling a call withdraws its question."""
 
     def __init__(self, setup: Callable[[], Setup]) -> None:
         self._setup = setup
         self._waiting: dict[Question, asyncio.Future[Any]] = {}
-        self._scopes: dict[Question, Scope] = {}
-        self._grants = Grants()
+        self._calls: dict[Question, _Call] = {}
+        self._grants: dict[tuple[object, bool], Grants] = defaultdict(Grants)
+        """By run, and by whether they hold in plan mode, where an earlier yes to `git push` must not."""
         self._saved: dict[Rule, Setup] = {}
         """Each with the settings that lack it. Once those are read again, the file decides."""
 
@@ -45,14 +54,16 @@ class Questions:
         """The ids of the agents that wait for an answer."""
         return {each.approval.agent_id for each in self._waiting if each.approval}
 
-    async def approve(self, approval: Approval) -> bool | str:
-        scope = await asyncio.to_thread(scope_of, approval)
-        lines = [] if self._is_granted(approval, scope) else await asyncio.to_thread(describe, approval)
-        if self._is_granted(approval, scope):
+    async def approve(self, approval: Approval, guest: object = None) -> bool | str:
+        """`guest` stands for a run other than the conversation's, such as a review."""
+        is_planning = self._setup().options.get("permission_mode") == "plan"
+        call = _Call(approval.rule, await asyncio.to_thread(scope_of, approval), guest, is_planning)
+        lines = [] if self._is_granted(call) else await asyncio.to_thread(describe, approval)
+        if self._is_granted(call):
             return True
-        choices = [_ONCE, self._for_this_run(scope), *self._always(approval.rule), _NO, _NO_BECAUSE]
+        choices = [_ONCE, self._for_this_run(call), *self._always(approval.rule), _NO, _NO_BECAUSE]
         question = Question(title="Approval", lines=lines, choices=choices, refusal=_NO, approval=approval)
-        self._scopes[question] = scope
+        self._calls[question] = call
         answer: bool | str = await self._put(question)
         return answer
 
@@ -70,8 +81,8 @@ class Questions:
         if choice.first:
             await choice.first()
         self._settle(question, choice.from_words(words) if choice.from_words else choice.answer)
-        for other, scope in list(self._scopes.items()) if choice.first else ():
-            if other.approval and self._is_granted(other.approval, scope):
+        for other, call in list(self._calls.items()) if choice.first else ():
+            if self._is_granted(call):
                 self._settle(other, True)
 
     async def _put(self, question: Question) -> Any:
@@ -80,21 +91,23 @@ class Questions:
             return await self._waiting[question]
         finally:
             self._waiting.pop(question, None)
-            self._scopes.pop(question, None)
+            self._calls.pop(question, None)
 
     def _settle(self, question: Question, answer: object) -> None:
         if (waiter := self._waiting.pop(question, None)) and not waiter.done():
             waiter.set_result(answer)
 
-    def _is_granted(self, approval: Approval, scope: Scope) -> bool:
-        is_saved = approval.rule is not None and self._saved.get(approval.rule) is self._setup()
-        return is_saved or self._grants.cover(scope)
+    def _is_granted(self, call: _Call) -> bool:
+        is_saved = call.rule is not None and self._saved.get(call.rule) is self._setup()
+        return is_saved or self._grants[call.guest, call.is_planning].cover(call.scope)
 
-    def _for_this_run(self, scope: Scope) -> Choice:
+    def _for_this_run(self, call: _Call) -> Choice:
         async def grant() -> None:
-            self._grants.add(scope)
+            for is_planning in {False, call.is_planning}:
+                self._grants[call.guest, is_planning].add(call.scope)
 
-        return Choice("For this run", True, f"Allow {scope.words}, for every agent of this run.", grant)
+        whose = "this run, but not the conversation's" if call.guest else "this run"
+        return Choice("For this run", True, f"Allow {call.scope.words}, for every agent of {whose}.", grant)
 
     def _always(self, rule: Rule | None) -> list[Choice]:
         if not rule:
