@@ -1,6 +1,8 @@
 """JSON that a person wrote."""
 
 import json
+import os
+import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -28,6 +30,18 @@ class JsonFile(Struct, frozen=True, kw_only=True):
     def read(cls, path: Path, **more: Any) -> Self:
         """Raises `UsageError`."""
         return cls.parse(str(path), read_user_file(path), **more)
+
+    @classmethod
+    def read_or_begin(cls, path: Path) -> Self:
+        """Empty if there is no such file. Raises `UsageError`."""
+        return cls.read(path) if os.path.lexists(path) else cls.parse(str(path), "")
+
+    def rewritten(self, changes: dict[str, Any]) -> str:
+        """The file's text with these keys set. It keeps its indent and line ends. Blocks."""
+        indent, path = re.search(r"\n([ \t]+)", self.text), Path(self.source)
+        text = json.dumps(self.values | changes, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+        text = text.encode(errors="backslashreplace").decode()
+        return text.replace("\n", "\r\n") if path.exists() and b"\r" in path.read_bytes() else text
 
     def place_of(self, *needles: str) -> str:
         """`source:line` of a key or a string. Each needle is looked for after the one before it."""
@@ -67,9 +81,14 @@ def parse_object(
     return value
 
 
+def is_inline(argument: str) -> bool:
+    """Whether it is JSON, and not the name of a file."""
+    return argument.lstrip().startswith(("{", "["))
+
+
 def read_argument(argument: str, flag: str, cwd: Path) -> tuple[str, str]:
     """For a flag that takes JSON or the name of a file that holds it: what to call it, and its text."""
-    if argument.lstrip().startswith(("{", "[")):
+    if is_inline(argument):
         return flag, argument
     return argument, read_user_file(cwd / argument, may_be_pipe=True)
 

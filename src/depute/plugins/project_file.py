@@ -1,7 +1,5 @@
 """Setting `enabledPlugins` in a project's settings, and leaving the rest as it is."""
 
-import json
-import re
 import stat
 from pathlib import Path
 from typing import Any
@@ -25,7 +23,7 @@ class ProjectFile:
             )
         if not path.is_relative_to(places.root):
             raise UsageError(f"{written} leads outside the project, so depute does not change it.")
-        self._file = JsonFile.read(path) if path.exists() else JsonFile.parse(str(path), "")
+        self._file = JsonFile.read_or_begin(path)
         self._before = self._file.values.get("enabledPlugins") or {}
         if not isinstance(self._before, dict):
             raise self._file.error("enabledPlugins", "'enabledPlugins' must be an object.")
@@ -34,14 +32,8 @@ class ProjectFile:
     def save(self) -> None:
         if self.switches == self._before:
             return
-        indent = re.search(r"\n([ \t]+)", self._file.text)
-        values = self._file.values | {"enabledPlugins": self.switches}
-        text = json.dumps(values, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
-        mode = 0o644
-        if self._path.exists():
-            mode = stat.S_IMODE(self._path.stat().st_mode)
-            text = text.replace("\n", "\r\n") if b"\r" in self._path.read_bytes() else text
-        replace_bytes(self._path, text.encode(errors="backslashreplace"), mode)
+        mode = stat.S_IMODE(self._path.stat().st_mode) if self._path.exists() else 0o644
+        replace_bytes(self._path, self._file.rewritten({"enabledPlugins": self.switches}).encode(), mode)
 
 
 def replace_bytes(path: Path, data: bytes, mode: int) -> None:
