@@ -112,3 +112,15 @@ async def test_long_output_is_cut(project, monkeypatch):
     printed = await inner.InnerCommandLine({}).run(["agents", "list"], load_setup({}), 80)
     kept, _, note = printed.text.rpartition("\n")
     assert (printed.status, len(kept.encode()) <= 102, "more bytes" in note) == (0, True, True)
+
+
+@pytest.mark.slow
+async def test_json_reaches_a_command_but_not_as_an_argument(project):
+    agents = {"given": {"description": "Given.", "prompt": "Swordfish. " * 20_000}}
+    servers = '{"mcpServers": {}, "remark": "Swordfish"}'
+    setup = load_setup({"agents": agents, "settings": {"env": {"A": "Swordfish"}}, "mcp_config": [servers]})
+    with inner._arguments(["agents", "show", "given"], setup) as arguments:
+        assert "Swordfish" not in " ".join(arguments)
+        assert sum(each.endswith(".json") for each in arguments) == 3
+    printed = await inner.InnerCommandLine({}).run(["agents", "list"], setup, 80)
+    assert (printed.status, "Given." in printed.text) == (0, True)

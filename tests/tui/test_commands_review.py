@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from depute.cli import stored
-from depute.cli.inner_review import _on_top_of
+from depute.cli.inner_review import _for_a_pull_request, _on_top_of
 from depute.core import withholding
 from depute.core.errors import UsageError
 from tests.github import support as pulls
@@ -97,6 +97,7 @@ async def test_a_pull_request_is_reviewed_without_the_conversations_bypass(tmp_p
         monkeypatch.chdir(hub.folder / "checkout")
         async with at_the_terminal("haiku", permission_mode="bypassPermissions", trust=None) as user:
             assert "divides by zero" in await printed_by(user, "/review --pr 7 --post")
+            assert "go without GITHUB_TOKEN" in conversation(user)
             await user.until(lambda: user.agent("code-reviewer"))
             assert user.agent("code-reviewer").mode != "bypassPermissions"
         assert [each["line"] for each in hub.comments] == [pulls.BUG_LINE]
@@ -124,3 +125,15 @@ async def test_wrong_usage_is_told_in_the_conversation_and_leaves_no_run(project
         assert not user.model.requests
     assert not list(stored.latest())
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_pull_request_gets_none_of_the_conversations_leave(project, tmp_path):
+    standing = {
+        "allowed_tools": ["Bash(git push:*)"],
+        "permission_mode": "bypassPermissions",
+        "model": "opus",
+    }
+    assert set(filter(None, _for_a_pull_request(standing, project).values())) == {"opus"}
+    (other := tmp_path / "other").mkdir()
+    with pytest.raises(UsageError, match="start depute there"):
+        _for_a_pull_request(standing, other)

@@ -5,11 +5,13 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from depute.cli.inner_words import check_ends_unattended, with_flags
+from depute.cli.inner_words import check_ends_unattended, with_flags, with_json_in_files
 from depute.runtime.options import Options
 from depute.runtime.setup import Setup
 from depute.tui.commands.command_line import Count, Printed, Reviewed
@@ -27,28 +29,29 @@ class InnerCommandLine:
 
     async def run(self, words: list[str], setup: Setup, columns: int) -> Printed:
         check_ends_unattended(words)
-        process = await asyncio.create_subprocess_exec(
-            *_arguments(words, setup),
-            cwd=setup.users.cwd,
-            env=_environment() | {"COLUMNS": str(columns), "NO_COLOR": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # With no terminal, it cannot ask.
-        )
-        assert process.stdout
-        try:
-            text = await _opening_of(process.stdout)
-            return Printed(text, await process.wait())
-        finally:
-            await _end(process)
+        with _arguments(words, setup) as arguments:
+            process = await asyncio.create_subprocess_exec(
+                *arguments,
+                cwd=setup.users.cwd,
+                env=_environment() | {"COLUMNS": str(columns), "NO_COLOR": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,  # With no terminal, it cannot ask.
+            )
+            assert process.stdout
+            try:
+                text = await _opening_of(process.stdout)
+                return Printed(text, await process.wait())
+            finally:
+                await _end(process)
 
     def edit(self, path: Path, setup: Setup) -> int:
         # Ctrl-C is the editor's, and must not end the conversation.
         usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
-            arguments = _arguments(["agents", "edit", str(path)], setup)
-            return subprocess.run(arguments, cwd=setup.users.cwd, env=_environment(), check=False).returncode
+            with _arguments(["agents", "edit", str(path)], setup) as arguments:
+                return subprocess.call(arguments, cwd=setup.users.cwd, env=_environment())
         finally:
             signal.signal(signal.SIGINT, usual)
 
@@ -59,9 +62,12 @@ class InnerCommandLine:
         return await review_within(session, words, count)
 
 
-def _arguments(words: list[str], setup: Setup) -> list[str]:
+@contextmanager
+def _arguments(words: list[str], setup: Setup) -> Iterator[list[str]]:
     """Without -P, a `depute.py` in the working folder would be run instead."""
-    return [sys.executable, "-P", "-u", "-m", "depute", *with_flags(words, setup.options)]
+    with TemporaryDirectory(prefix="depute-") as folder:
+        options = with_json_in_files(setup.options, Path(folder))
+        yield [sys.executable, "-P", "-u", "-m", "depute", *with_flags(words, options)]
 
 
 def _environment() -> dict[str, str]:

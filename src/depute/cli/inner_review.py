@@ -1,10 +1,11 @@
 """`depute review`, within a conversation. It prints nothing."""
 
 import asyncio
+import os
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -19,8 +20,10 @@ from depute.cli.review_job import ReviewJob
 from depute.core.errors import DeputeError, UsageError
 from depute.runtime.chat import Chat
 from depute.runtime.options import Options
+from depute.runtime.places import find_places
 from depute.tui.commands.command_line import Count, Reviewed
 from depute.tui.session import Session
+from depute.views.transcript import Remark
 
 _FOR_A_SHELL = ("bg", "output_format", "fail_on", "debug", "debug_file")
 _NOT_REPLACED = ("tools", "settings", "agents")
@@ -34,10 +37,23 @@ _COMMAND = click.Command(
 async def review_within(session: Session, words: list[str], count: Count) -> Reviewed:
     if {"-h", "--help"} & set(words):
         return Reviewed("", [_COMMAND.get_help(click.Context(_COMMAND, info_name="/review"))])
-    job, given = await asyncio.to_thread(_read, words, session.options, session.setup.users.cwd)
+    with _telling_of_withheld(session):
+        job, given = await asyncio.to_thread(_read, words, session.options, session.setup.users.cwd)
     hosted = _Hosted(job, count)
     with job.discarding_if_refused():
         return await hosted.see_through(partial(session.host, options=given))
+
+
+@contextmanager
+def _telling_of_withheld(session: Session) -> Iterator[None]:
+    """Fetching a pull request takes the token out of this process, and so from the conversation too."""
+    before = set(os.environ)
+    try:
+        yield
+    finally:
+        if gone := ", ".join(sorted(before - set(os.environ))):
+            text = f"Until depute starts again, commands, hooks and servers go without {gone}."
+            session.feed.conversation.add(Remark(f"{text} /review keeps its token."))
 
 
 def _read(words: list[str], standing: Options, cwd: Path) -> tuple[ReviewJob, Options]:
@@ -49,14 +65,25 @@ def _read(words: list[str], standing: Options, cwd: Path) -> tuple[ReviewJob, Op
     try:
         flags = _COMMAND.make_context("/review", list(words), help_option_names=[]).params
         check_source(flags)
-        if (flags["pr"] or flags["post"]) and standing.get("permission_mode") == "bypassPermissions":
-            standing = standing | {"permission_mode": None}  # That was not given to a stranger's code.
+        if flags["pr"] or flags["post"]:
+            standing = _for_a_pull_request(standing, cwd)
         return job_for(flags, partial(_on_top_of, standing), locate)
     except click.ClickException as error:
         flag = error.option_name if isinstance(error, click.NoSuchOption) else ""
         if any(flag in each.opts for each in review.params):
             raise UsageError(f"{flag} is for `depute review` in a shell. Leave it out here.") from None
         raise UsageError(f"{error.format_message()} `/review --help` lists the flags.") from None
+
+
+def _for_a_pull_request(standing: Options, cwd: Path) -> Options:
+    """What the conversation may do unasked was not given to a stranger's code."""
+    if find_places(cwd).root != find_places().root:  # The number would mean another repository's.
+        raise UsageError(f"This conversation works in {cwd}. To review a pull request, start depute there.")
+    mode = standing.get("permission_mode")
+    return standing | {
+        "allowed_tools": None,
+        "permission_mode": None if mode == "bypassPermissions" else mode,
+    }
 
 
 def _on_top_of(standing: Options, flags: dict[str, Any]) -> Options:

@@ -1,17 +1,22 @@
 """The arguments for a command that a conversation runs."""
 
-from collections.abc import Collection, Iterator
+import os
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
 
 import click
 
 from depute.cli import cli
 from depute.core.agent import Agent
 from depute.core.errors import UsageError
+from depute.core.json_text import is_inline
 from depute.runtime.options import Options
 from depute.runtime.setup import as_flag
 
 _DISCOVERY = ("agents", "add_dirs", "plugin_dirs", "trust")
+_MAY_BE_JSON = ("agents", "settings", "mcp_config")
 
 
 def with_flags(words: list[str], options: Options) -> list[str]:
@@ -31,6 +36,21 @@ def with_flags(words: list[str], options: Options) -> list[str]:
         for flag in _spelt(each.opts[0], dict(options).get(each.name or ""))
     )
     return [*words[:depth], *flags, *rest]
+
+
+def with_json_in_files(options: Options, folder: Path) -> Options:
+    """JSON may hold secrets, which `ps` would show in an argument, and be too long for one."""
+
+    def filed(name: str, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [filed(f"{name}-{number}", each) for number, each in enumerate(value, 1)]
+        if not (isinstance(value, str | Mapping) and is_inline(text := as_flag(value) or "")):
+            return value
+        (path := folder / f"{name}.json").write_bytes(os.fsencode(text))
+        return path
+
+    given = {name: filed(name, value) for name, value in options.items() if name in _MAY_BE_JSON}
+    return options | cast("Options", given)
 
 
 def check_ends_unattended(words: list[str]) -> None:
