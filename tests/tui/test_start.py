@@ -16,6 +16,7 @@ from depute.settings.trust import is_trusted
 from depute.testing import ScriptedModel
 from depute.tui.start.stakes import stakes_of
 from depute.views.conversations import outlines
+from tests.support.commands import restarted_by
 from tests.support.servers import ModelServer
 from tests.support.trees import forever, hand
 from tests.support.tui import at_the_terminal
@@ -133,7 +134,7 @@ async def test_the_first_model_is_checked_and_saved(project, server):
 
 
 async def test_a_model_that_cannot_work_is_refused(project, server, monkeypatch):
-    monkeypatch.setattr(first_model, "_ENGINE", "no_such_package")
+    monkeypatch.setattr("depute.providers.local._EXTRA", ["no_such_package"])
     setup = load_setup({})
     assert "pip install" in (await first_model.find_offers(setup))[-1].about
     for name, reason in {"local": "not installed", "openai": "OPENAI_API_KEY", " ": "Type"}.items():
@@ -186,3 +187,18 @@ async def test_resuming_says_that_interrupted_agents_go_on(project):
 async def test_with_no_run_to_pick(project):
     async with at_the_terminal(agreeable(), picks_a_run=True) as user:
         assert "no conversation to continue" in str(user.app.failure)
+
+
+@pytest.mark.slow
+async def test_going_to_a_run_in_another_folder_asks_about_that_folder(project, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    furnish(other, "SessionStart", "UserPromptSubmit")
+    run = await converse("hello", cwd=other)
+    async with at_the_terminal(agreeable()) as user:
+        await user.say(f"/resume {run.id}")
+        await user.sees("Trust this folder?")
+        await restarted_by(user, user.press("enter"))
+        await user.say("again")
+        await user.until(lambda: user.model.requests)
+        assert (user.session.run.id, user.session.setup.trusted) == (run.id, False)
+    assert not (other / "ran").exists()

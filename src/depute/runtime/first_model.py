@@ -2,18 +2,17 @@
 
 import asyncio
 import os
-from importlib.util import find_spec
 
 from msgspec import Struct
 
 from depute.core.errors import UsageError
 from depute.providers import known
 from depute.providers.endpoint import locate
+from depute.providers.local import missing_packages
 from depute.providers.registry import Choice, Providers
 from depute.runtime.options import Options
 from depute.runtime.setup import Setup, load_setup
 
-_ENGINE = "xllamacpp"
 _NEEDS_EXTRA = 'needs `pip install ".[local]"` in a clone of depute'
 
 
@@ -52,7 +51,7 @@ def checked_model(name: str, setup: Setup) -> str:
     chosen = _providers(setup).main(name)
     provider = known.configured(setup.settings)[chosen.provider]
     if chosen.provider == known.LOCAL:
-        if not find_spec(_ENGINE):
+        if missing_packages():
             raise UsageError(f"The embedded model is not installed. It {_NEEDS_EXTRA}.")
     elif not provider.cloud:
         locate(provider, setup.environ)
@@ -67,7 +66,7 @@ def _providers(setup: Setup) -> Providers:
 def _about(choice: Choice, setup: Setup) -> str:
     if choice.provider == known.LOCAL:
         about = "small and weak, on this machine; downloads 6.2 GB once"
-        return about if find_spec(_ENGINE) else f"{about}; {_NEEDS_EXTRA}"
+        return f"{about}; {_NEEDS_EXTRA}" if missing_packages() else about
     if choice.provider == "ollama":
         return "in your Ollama"
     variable = known.configured(setup.settings)[choice.provider].key_variable(setup.environ)

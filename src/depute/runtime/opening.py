@@ -116,6 +116,14 @@ def _stored_manifest(run: Run) -> Manifest:
 
 
 def _set_up_again(stored: Manifest, given: Options, *, goes_on: bool) -> Setup:
+    setup = load_setup(cast("Options", options_again(stored, given, goes_on=goes_on)))
+    here, there = find_places(given.get("cwd")).cwd, setup.users.cwd
+    moved = [] if there == here else [f"This run works in {there}. --here would move it."]
+    return replace(setup, notices=(*moved, *setup.notices))
+
+
+def options_again(stored: Manifest, given: Options, *, goes_on: bool) -> dict[str, Any]:
+    """Those that the run had, under those that are given now. Blocks. Raises `UsageError`."""
     options: dict[str, Any] = {"default_mode": "default", "model": stored.model, **stored.options}
     # Leave to do anything was given for one job, not for whatever is asked next.
     if options.get("permission_mode") == "bypassPermissions" and not goes_on:
@@ -132,9 +140,7 @@ def _set_up_again(stored: Manifest, given: Options, *, goes_on: bool) -> Setup:
         options[name] = _from(here, options.get(name))
     for name in given.keys() & {"plugin_dirs", "mcp_config"}:
         options[name] = [_from(here, each) for each in options.get(name) or ()]
-    setup = load_setup(cast("Options", options))
-    moved = [] if setup.users.cwd == here else [f"This run works in {there}. --here would move it."]
-    return replace(setup, notices=(*moved, *setup.notices))
+    return options
 
 
 def _from(here: Path, value: Any) -> Any:

@@ -30,8 +30,13 @@ async def open_local(
     return await model_type.open(name, cache, settings, environ, progress)
 
 
+def missing_packages() -> list[str]:
+    """Of the extra `local`."""
+    return [package for package in _EXTRA if not find_spec(package)]
+
+
 def _import_model() -> "type[LocalModel]":
-    if missing := [package for package in _EXTRA if not find_spec(package)]:
+    if missing := missing_packages():
         raise UsageError(
             f"The embedded model needs {', '.join(missing)}. "
             'Run `pip install ".[local]"` in a clone of depute, or choose another model with --model.'

@@ -40,8 +40,9 @@ async def resume(desk: Desk, wanted: str) -> None:
     manifest = await asyncio.to_thread(run.manifest)
     if session.given.get("trust") and manifest and manifest.root == str(places.root):
         options["trust"] = True
-    if await _may_end(desk, "Go to that conversation?"):
-        desk.screen.post_message(Restart(options))
+    settled = await start.settle_trust(desk.screen.app, options)
+    if settled is not None and await _may_end(desk, "Go to that conversation?"):
+        desk.screen.post_message(Restart(settled))
 
 
 def _without_old_leave(options: Options, session: Session) -> Options:

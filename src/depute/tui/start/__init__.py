@@ -3,5 +3,6 @@
 from depute.tui.start.greeting import greet
 from depute.tui.start.picker import pick_run
 from depute.tui.start.preparing import prepare
+from depute.tui.start.trust import settle_trust
 
-__all__ = ["greet", "pick_run", "prepare"]
+__all__ = ["greet", "pick_run", "prepare", "settle_trust"]

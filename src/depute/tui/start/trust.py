@@ -1,13 +1,13 @@
 """Asking whether to trust the folder, where that would change anything."""
 
 import asyncio
-import os
-from typing import Any, Literal, cast
+from typing import Literal, cast
 
 from textual.app import App
 
 from depute.core.places import Places
 from depute.journal.runs import Runs
+from depute.runtime.opening import options_again
 from depute.runtime.options import Options
 from depute.runtime.places import find_places
 from depute.runtime.setup import load_setup
@@ -26,6 +26,7 @@ _FEW_LINES = 5
 
 
 async def settle_trust(app: App[None], options: Options) -> Options | None:
+    """None if the user leaves. Runs in a worker. Raises `UsageError`."""
     if not (found := await asyncio.to_thread(_at_stake, options)):
         return options
     places, stakes = found
@@ -50,17 +51,11 @@ def _at_stake(given: Options) -> tuple[Places, Stakes] | None:
 
 
 def _as_resumed(given: Options) -> Options | None:
-    """A run goes on in its own folder, with its own flags. None if it cannot, which opening it explains."""
-    here = find_places(given.get("cwd"))
-    run, _ = Runs(here.state).find(given["resume"] or "")
+    """A run goes on in its own folder, with its own flags. None if it stored none, which opening explains."""
+    run, _ = Runs(find_places(given.get("cwd")).state).find(given["resume"] or "")
     if not (manifest := run.manifest()):
         return None
-    options: dict[str, Any] = dict(manifest.options)
-    if given.get("cwd") and str(here.cwd) != options["cwd"]:
-        options.pop("trust", None)
-    options |= {name: value for name, value in given.items() if value is not None}
-    if not os.path.isdir(options["cwd"]):
-        return None
+    options = options_again(manifest, given, goes_on=False)
     return cast("Options", {name: options[name] for name in _BEARING_ON_TRUST if name in options})
 
 
