@@ -126,8 +126,6 @@ class Node(ABC):
         self._mail_taken.clear()
         if self._is_ending and self.stretch is self._current:  # It is too near its end to read more.
             self.stretch = Stretch()
-        elif self.stretch and self.stretch is not self._current and self.stretch.stop.done():
-            self.stretch.stop = asyncio.get_running_loop().create_future()  # That came before this message.
         self.launch()
 
     def listen(self, inbox: Inbox, recorder: Recorder) -> None:
