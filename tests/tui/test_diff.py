@@ -8,6 +8,7 @@ import pytest
 
 from depute.runtime import revisions
 from depute.tui.agents.patch import Patch
+from depute.workspace import storing
 from tests.support.agents import write, write_agent
 from tests.support.trees import forever, hand, heard
 from tests.support.tui import at_the_terminal
@@ -236,3 +237,18 @@ async def test_force_asks_again_when_it_would_overwrite_more_than_was_agreed(app
         await user.press("down", "enter")
         await user.sees("while you were deciding", "uncommitted work in app.py, new.txt")
         assert (limit(app_py), mine.read_text()) == ("7", "mine\n")
+
+
+@pytest.mark.slow
+async def test_what_was_agreed_is_done_and_told_though_the_screen_is_closed_at_once(app_py):
+    async with at_the_terminal({"main": DELEGATING, "change": [RAISE, "Done."]}, prompt="main") as user:
+        await open_diff(user, "writer")
+        await user.press("a")
+        await user.sees("Would change 1 file.")
+        with storing.in_this_process:
+            await user.press("down", "enter")
+            await user.sees("Working")
+            await user.press("escape")
+            await user.sees("Enter open")
+        await user.sees("Changed 1 file.")
+        assert limit(app_py) == "43"

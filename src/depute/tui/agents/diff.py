@@ -115,4 +115,4 @@ class DiffScreen(AgentPage):
         if not self._is_revising:
             self._is_revising = True
             self.tell()
-            self.attempt(revise)
+            self.attempt(revise, is_a_deed=True)

@@ -19,8 +19,10 @@ from depute.tui.agents.stopping import stop
 from depute.tui.feed import FRAME_SECONDS
 from depute.tui.session import Session
 from depute.views.board import Activity
+from depute.views.transcript import Remark
 
 _ABOUT_CHARS = 300
+_TROUBLE = "yellow"
 
 
 class PageLines(Static):
@@ -105,18 +107,22 @@ class AgentPage(Screen[None]):
             yield Text.styled(words, labels.ASKS[1])
 
     def tell(self, text: str = "", style: str = "") -> None:
-        """Until something else is told."""
+        """Until something else is told. Once it is closed, the conversation is told."""
+        if text and self not in self.app.screen_stack:
+            self.session.feed.conversation.add(Remark(text, is_warning=style == _TROUBLE))
         self._told = [Text.styled(printable(text), style)] if text else []
 
-    def attempt(self, work: Callable[[], Awaitable[object]]) -> None:
+    def attempt(self, work: Callable[[], Awaitable[object]], *, is_a_deed: bool = False) -> None:
+        """Closing the screen cancels it, unless it is a deed: something that the user has asked for."""
+
         async def guarded() -> None:
             try:
                 await work()
             except (DeputeError, OSError) as error:
-                self.tell(str(error), "yellow")
+                self.tell(str(error), _TROUBLE)
 
-        self.run_worker(guarded())
+        (self.app if is_a_deed else self).run_worker(guarded())
 
     def action_stop(self) -> None:
         self.tell()
-        self.attempt(lambda: stop(self.agent, self.session, self.app))
+        self.attempt(lambda: stop(self.agent, self.session, self.app), is_a_deed=True)

@@ -83,14 +83,15 @@ class AgentScreen(AgentPage):
             try:
                 await self.session.tell(self.agent, event.text)
             except (DeputeError, OSError):
-                self.composer.give_back(event.text)
+                if self.composer.is_attached:  # Else the history has it.
+                    self.composer.give_back(event.text)
                 raise
-            self.tell("Sent. It reads this before its next turn." if was_at_work else "", "dim")
+            self.tell("Sent. It reads this before its next turn." * (was_at_work and self.is_active), "dim")
 
         event.stop()
         if self._view:
             self._view.follow()
-        self.attempt(send)
+        self.attempt(send, is_a_deed=True)
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
