@@ -151,3 +151,12 @@ async def test_what_could_not_be_sent_comes_back(project):
         await holds(user, "second")
         send(user, UP)
         await holds(user, "first")
+
+
+@pytest.mark.slow
+async def test_a_terminal_with_no_room_is_outlived(project):
+    async with at_the_terminal({}) as user:
+        for size in (2, 9), (1, 1), (80, 24):
+            await user.pilot.resize_terminal(*size)
+            await user.pilot.pause()
+        await user.sees("Ask anything")

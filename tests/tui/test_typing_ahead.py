@@ -65,3 +65,12 @@ async def test_a_dialog_answers_once_and_with_what_was_typed_before_enter(projec
         await user.until(lambda: len(answers) > 1)
         await user.sees("Ask anything")
         assert answers == [True, 7]
+
+
+async def test_typing_in_a_pastes_marker_keeps_the_paste(project):
+    async with at_the_terminal({}) as user:
+        composer, pasted = user.app.workbench.composer, "line\n" * 50
+        user.app.post_message(Paste(pasted))
+        at_once(user, "left", "left", "x")
+        await user.until(lambda: "x" in composer.text)
+        assert composer.draft.text == pasted + "x"

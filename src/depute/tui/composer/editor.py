@@ -45,6 +45,7 @@ class Editor(TextArea, inherit_bindings=False):
         height: auto; max-height: 35vh; min-height: 3; padding: 0 1; background: $background;
         border: none; border-top: solid $border-blurred; border-bottom: solid $border-blurred;
         border-subtitle-color: $foreground; scrollbar-size-vertical: 1;
+        min-width: 8;  /* With no room, Textual crashes on the placeholder. */
     }
     Editor:focus { border-top: solid $border; border-bottom: solid $border; }
     Editor .text-area--placeholder { color: $foreground; text-style: dim; }
@@ -101,7 +102,7 @@ class Editor(TextArea, inherit_bindings=False):
 
     def put(self, text: str, start: Location | None = None) -> None:
         """In place of the selection, or of all from `start` to the cursor."""
-        ends = (start, self.cursor_location) if start else self.selection
+        ends = self._widened(*((start, self.cursor_location) if start else self.selection))
         self.replace(text, *ends, maintain_selection_offset=False)
 
     def action_new_line(self) -> None:
@@ -137,10 +138,13 @@ class Editor(TextArea, inherit_bindings=False):
             self._killed = Draft(killed, self._pastes).trimmed()
 
     def _delete_to(self, target: Location) -> str:
-        """A paste's marker goes whole, since part of one stands for nothing."""
-        start, end = sorted((self.cursor_location, target) if self.selection.is_empty else self.selection)
-        start, end = self._marker_around(start)[0], self._marker_around(end)[1]
-        return self.delete(start, end, maintain_selection_offset=False).replaced_text
+        ends = self._widened(*((self.cursor_location, target) if self.selection.is_empty else self.selection))
+        return self.delete(*ends, maintain_selection_offset=False).replaced_text
+
+    def _widened(self, one: Location, other: Location) -> tuple[Location, Location]:
+        """A paste's marker goes whole, and is not typed into, since part of one stands for nothing."""
+        end = self._marker_around(max(one, other))[1]
+        return end if one == other else self._marker_around(min(one, other))[0], end
 
     def _marker_around(self, location: Location) -> tuple[Location, Location]:
         row, column = location

@@ -25,7 +25,7 @@ class Suggester:
         self._commands = commands
         self._show = show
         self._paths: list[str] = []
-        self._is_listing = self._is_stale = False
+        self._is_listing = self._wants_listing = self._is_stale = False
         self._idle = asyncio.Event()
         self._idle.set()
 
@@ -33,9 +33,11 @@ class Suggester:
         if word == self.word:
             return
         # Each new reference lists the files again. The last list serves meanwhile.
-        if word.startswith("@") and not (self.word.startswith("@") or self._is_listing):
-            self._is_listing = True
-            self._owner.run_worker(self._list)  # type: ignore[arg-type]
+        if word.startswith("@") and not self.word.startswith("@"):
+            self._wants_listing = True
+            if not self._is_listing:
+                self._is_listing = True
+                self._owner.run_worker(self._list)  # type: ignore[arg-type]
         self.word = word
         if word:
             self._look_again()
@@ -46,9 +48,12 @@ class Suggester:
         await self._idle.wait()
 
     async def _list(self) -> None:
-        self._paths = await list_paths(self._setup())
+        """A listing that began before the reference did may lack a new file."""
+        while self._wants_listing:
+            self._wants_listing = False
+            self._paths = await list_paths(self._setup())
+            self._look_again()
         self._is_listing = False
-        self._look_again()
 
     def _look_again(self) -> None:
         self._is_stale = True
