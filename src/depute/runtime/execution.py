@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -13,28 +12,20 @@ from depute.core.errors import ContextOverflowError, IsolationError, ModelError,
 from depute.core.events import Notice, Preamble, Recorder
 from depute.core.model import Model
 from depute.core.receipt import Report
-from depute.core.text import BYTES_PER_TOKEN
 from depute.delegation.claims import Claim
 from depute.delegation.clock import Clock
-from depute.delegation.crew import Crew
-from depute.delegation.directory import Directory
 from depute.delegation.node import Node, StopCause
 from depute.delegation.seat import Seat, Seating
-from depute.loop.agent import Loop
-from depute.loop.asides import Asides
 from depute.loop.budget import Account
-from depute.loop.calls import Toolbox
 from depute.loop.outcome import Ending
-from depute.loop.requests import Manner, Requester
 from depute.loop.review import Reviewer
 from depute.providers.registry import Choice
+from depute.runtime.assembly import Assembly
 from depute.runtime.blueprint import Blueprint
 from depute.runtime.equipment import Equipment
 from depute.runtime.receipts import STOPPINGS, Clerk
 from depute.runtime.recorder import State
 from depute.runtime.services import Services
-from depute.runtime.slash import SlashCommands
-from depute.runtime.usher import Usher
 
 if TYPE_CHECKING:
     from depute.runtime.premises import Premises
@@ -135,64 +126,38 @@ class Execution(Struct, kw_only=True):
 
     async def _work_on(self, chosen: Choice | Model, seat: Seat, clock: Clock) -> Ending | None:
         self.equipment = await self._equip()
+        assembly = Assembly(
+            node=self.node,
+            blueprint=self.blueprint,
+            preamble=self.preamble,
+            state=self.state,
+            recorder=self.recorder,
+            services=self.services,
+            clerk=self.clerk,
+            equipment=self.equipment,
+            seat=seat,
+            converses=self._converses,
+        )
         while True:
             model = await self.services.open_model(chosen, self.node.id)
             clock.start()
             try:
-                return await self._loop_on(chosen, model, self.equipment, seat, clock)
+                return await self._loop_on(chosen, model, assembly, clock)
             except ModelError as error:
                 if not (other := self.fall_back(error)):
                     raise
                 chosen = other
 
     async def _loop_on(
-        self, chosen: Choice | Model, model: Model, equipment: Equipment, seat: Seat, clock: Clock
+        self, chosen: Choice | Model, model: Model, assembly: Assembly, clock: Clock
     ) -> Ending | None:
-        blueprint, state, limits = self.blueprint, self.state, self.blueprint.limits
         if model.info.price is None:
             held_to = f"it is held to {self.services.setup.unpriced_tokens:,} tokens, not to a sum"
             self.recorder.emit(Notice(f"{model.info.name} has no known price, so {held_to}."))
         account = self.open_account(model)
         account.queueing = clock.queueing
-        requester = Requester(model, self._manner(model), account, self.recorder)
-        asides = Asides(account=account, recorder=self.recorder, is_waiting=lambda: seat.is_given_up)
-        equipment.counsel.engage(chosen, model, asides)
-        crew = Crew(
-            node=self.node,
-            dealings=state.dealings,
-            directory=self._directory(),
-            jobs=equipment.jobs,
-            limits=limits,
-            waiting=partial(seat.given_up, account.rest),
-            expect=partial(requester.expect, state.conversation),
-            keep=self.clerk.keep_report,
-            allows_background=not self.services.setup.switch("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"),
-            converses=self._converses,
-        )
-        self.reviewer = Reviewer(
-            shape=blueprint.shape,
-            max_report_tokens=blueprint.report_tokens,
-            limits=limits,
-            tools={tool.name for tool in self.preamble.tools},
-            doubts=self.clerk.doubts,
-        )
-        toolbox, result_bytes = equipment.toolbox(crew, model), model.info.result_tokens * BYTES_PER_TOKEN
-        loop = Loop(
-            conversation=state.conversation,
-            preamble=self.preamble,
-            requester=requester,
-            toolbox=toolbox,
-            background=crew,
-            reviewer=self.reviewer,
-            recorder=self.recorder,
-            limits=limits,
-            result_bytes=result_bytes,
-            usher=self._usher(equipment, crew, toolbox, asides, requester.window, result_bytes),
-            keep=self.clerk.keep_report,
-            inbox=state.inbox,
-            draft=state.draft,
-            converses=self._converses,
-        )
+        loop, crew = assembly.build(chosen, model, account)
+        self.reviewer = loop.reviewer
         try:
             if self.focus is not None:
                 return await loop.condense(self.focus) or _ending_of(self.node.summary.reports)
@@ -200,50 +165,6 @@ class Execution(Struct, kw_only=True):
             return await loop.run()
         finally:
             account.close()
-
-    def _usher(
-        self,
-        equipment: Equipment,
-        crew: Crew,
-        toolbox: Toolbox,
-        asides: Asides,
-        window: int,
-        result_bytes: int,
-    ) -> Usher:
-        commands = SlashCommands(
-            shelf=self.services.setup.shelf,
-            tool=equipment.skills.tool(crew, by_user=True),
-            toolbox=toolbox,
-            conversation=self.state.conversation,
-            notify=equipment.hooks.notify,
-            result_bytes=result_bytes,
-        )
-        return Usher(
-            blueprint=self.blueprint,
-            services=self.services,
-            summary=self.node.summary,
-            conversation=self.state.conversation,
-            hooks=equipment.hooks,
-            asides=asides,
-            commands=commands,
-            hide_keys=toolbox.secrets.hide,
-            window=window,
-        )
-
-    def _manner(self, model: Model) -> Manner:
-        blueprint, agent = self.blueprint, self.blueprint.agent
-        own_window = None if blueprint.order.role == "main" else agent.auto_compact_window
-        return Manner(
-            window=min(model.info.window, own_window or model.info.window),
-            output_tokens=blueprint.limits.output_tokens,
-            effort=blueprint.order.effort,
-            cache_ttl=agent.cache_ttl,
-            output_schema=blueprint.shape.schema if blueprint.shape else None,
-        )
-
-    def _directory(self) -> Directory | None:
-        offer, tokens = self.blueprint.offer, self.blueprint.limits.listing_tokens
-        return Directory(self.services.roster, offer.includes, tokens, offer.fork_refusal) if offer else None
 
     async def _finish(self, ending: Ending | None) -> Report:
         self.state.inbox.closed = True

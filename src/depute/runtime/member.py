@@ -13,7 +13,6 @@ from depute.core.errors import ContextOverflowError, LimitError, ModelError, Sto
 from depute.core.events import (
     Event,
     Forked,
-    Inventory,
     Notice,
     Preamble,
     Prompted,
@@ -35,6 +34,7 @@ from depute.permissions.policy import on_agent
 from depute.providers.registry import Choice
 from depute.runtime import forks
 from depute.runtime.access import AgentAccess, Bounds
+from depute.runtime.announcing import announce, budget_of
 from depute.runtime.blueprint import Blueprint, draw_up
 from depute.runtime.connecting import connected
 from depute.runtime.execution import Execution
@@ -105,12 +105,7 @@ class Member(Node):
     @property
     def has_new_budget(self) -> bool:
         """Whether the run's limits are others than when the agent last worked."""
-        return self.summary.budget != self._budget
-
-    @property
-    def _budget(self) -> tuple[float | None, int | None]:
-        limits = self._services.setup.settings.limits
-        return limits.max_budget_usd, limits.max_tokens
+        return self.summary.budget != budget_of(self._services.setup)
 
     @property
     def site(self) -> Site:
@@ -275,26 +270,7 @@ class Member(Node):
             raise StorageError(f"The journal {path} cannot be read: {error.strerror}.") from None
 
     def _started(self, blueprint: Blueprint) -> Started:
-        access, preamble, model = blueprint.access, blueprint.preamble, self.order.model
-        return Started(
-            run_id=self._services.run.id,
-            agent="fork" if self.order.role == "fork" else blueprint.agent.name,
-            model=model.name if isinstance(model, Choice) else blueprint.model_name,
-            cwd=well_formed(str(self._services.setup.places.cwd)),
-            system=preamble.system,
-            tools=preamble.tools,
-            permission_mode=access.mode,
-            read_only=access.read_only,
-            sandbox=blueprint.sandbox.backend if blueprint.sandbox else None,
-            commission=self.order.commission(blueprint.shape.schema if blueprint.shape else None),
-            errand=self.summary.errand,
-            depth=len(access.imposed.lineage) - 1,
-            round=self._shared.ledger.round,
-            budget=self._budget,
-            gist=preamble.gist,
-            agents=blueprint.offer.names if blueprint.offer else (),
-            inventory=Inventory() if self.parent else self._services.inventory(blueprint.knowledge.skills),
-        )
+        return announce(self, self.order, blueprint, self._services, self._shared.ledger.round)
 
     def _fall_back(self, blueprint: Blueprint, recorder: Recorder, error: ModelError) -> Choice | None:
         """A child never leaves its provider, since its file may have chosen where its code has to stay."""
