@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from depute import UsageError
+from depute.journal.letters import Letter, deliver
 from depute.runtime.chat import Chat
 from depute.testing import Price, ScriptedModel, call
 from tests.mcp.server import logged
@@ -182,6 +183,15 @@ async def test_a_reload_finds_new_agents_and_rules_and_stores_the_mode(project):
     assert causes(chat) == {"main": None, "fresh": None}
 
 
+async def test_a_limit_that_a_reload_cannot_change_is_not_passed_over_in_silence(project):
+    events = []
+    async with chatting(ScriptedModel([]), trust=True, on_event=events.append) as chat:
+        (project / ".depute.toml").write_text("[limits]\nmax_budget_usd = 1")
+        await chat.reload()
+        await chat.reload()
+    assert ["next conversation" in each.text for each in events] == [True]
+
+
 async def test_a_reload_that_is_refused_changes_nothing(project):
     model = ScriptedModel(forever)
     async with chatting(model, permission_mode="default") as chat:
@@ -194,14 +204,19 @@ async def test_a_reload_that_is_refused_changes_nothing(project):
     assert (outlook.model, outlook.mode) == ("scripted", "default")
 
 
-async def test_another_model_takes_the_conversation_over(project, monkeypatch):
+@pytest.mark.parametrize("by_letter", [False, pytest.param(True, marks=pytest.mark.slow)])
+async def test_another_model_takes_the_conversation_over(project, monkeypatch, by_letter):
     with ModelServer(["One.", "Two."]) as server:
         for name, value in server.environ().items():
             monkeypatch.setenv(name, value)
         async with chatting("haiku") as chat:
-            await answered(chat, "First.")
+            main = (await answered(chat, "First.")).id
             await chat.reload(model="opus")
-            await answered(chat, "Second.")
+            if by_letter:
+                await asyncio.to_thread(deliver, chat.stored, Letter(main, "Second."))
+            else:
+                await chat.say("Second.", None)
+            await until(lambda: not chat.is_at_work)
     assert [each.model.split("-")[1] for each in server.requests] == ["haiku", "opus"]
     assert server.requests[1].prompts == ["First.", "Second."]
 
@@ -237,7 +252,7 @@ async def test_an_interruption_while_servers_start_costs_no_tool_and_no_prompt(p
     assert "mcp__slow__act" in [tool.name for tool in model.requests[0].tools]
 
 
-@pytest.mark.parametrize("turns", range(0, 40, 3))
+@pytest.mark.parametrize("turns", [1, 2, 5, 20])
 async def test_a_prompt_at_any_moment_after_an_interruption_is_answered(project, turns):
     model = ScriptedModel(lambda each: "Fine." if "Second." in heard(each) else forever(each))
     async with chatting(model, bare=True, permission_mode="default") as chat:

@@ -187,7 +187,7 @@ async def test_leaving_while_another_conversation_opens_stops_the_first(project,
 
 
 @slow
-async def test_the_main_agents_own_screen_takes_commands_and_plans(project):
+async def test_the_main_agents_own_screen_takes_commands(project):
     parts = {"main": [hand("look", "Explore", run_in_background=False), "Done."], "look": ["Found."]}
     async with at_the_terminal(parts, prompt="main go") as user:
         await stands(user, "main", "completed")

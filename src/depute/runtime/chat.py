@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from depute.core.agent import Mode
 from depute.core.errors import UsageError
-from depute.core.events import StoredEvent
+from depute.core.events import Ended, StoredEvent
 from depute.core.receipt import Report
 from depute.definitions.definition import Definition
 from depute.journal.runs import Run
@@ -17,6 +17,7 @@ from depute.loop.budget import Spend
 from depute.providers.known import LOCAL
 from depute.providers.registry import Choice
 from depute.runtime.access import Bounds
+from depute.runtime.announcing import budget_of
 from depute.runtime.api import Runtime
 from depute.runtime.member import Member
 from depute.runtime.models import choose_model
@@ -48,7 +49,8 @@ class Chat(Runtime):
 
     @property
     def inherited(self) -> Sequence[StoredEvent]:
-        return self._open().ancestor
+        """What a new fork begins with. The receipts are the original's alone."""
+        return [each for each in self._open().ancestor if not isinstance(each, Ended)]
 
     @property
     def is_at_work(self) -> bool:
@@ -97,6 +99,10 @@ class Chat(Runtime):
         if tree.is_at_work:
             raise UsageError(_BUSY)
         self._options |= changes
+        if _fixed_limits(setup) != _fixed_limits(self.setup):
+            self.notify("The new budget or concurrency in the settings applies from the next conversation.")
+        if "model" in changes and (main := self._main):  # A message from another process must find it too.
+            main.order = self._as_given(main.order)
         await tree.adopt(setup)
 
     async def say(self, text: str, agent: str | None) -> None:
@@ -156,3 +162,7 @@ class Chat(Runtime):
         except asyncio.CancelledError:
             main.interrupt()
             raise
+
+
+def _fixed_limits(setup: Setup) -> object:
+    return budget_of(setup), setup.settings.limits.concurrency
