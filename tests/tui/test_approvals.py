@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+from functools import partialmethod
 
 import pytest
 
 from depute.core.tools import Applies, Approval
 from depute.permissions.approvals import scope_of
 from depute.testing import ScriptedModel, call
+from depute.tui.app import DeputeApp
 from tests.mcp.server import entry, logged
 from tests.support.agents import run_script, write, write_agent
 from tests.support.questions import answer, asked, bash, labels, mark, panel_of, quicken, ready
@@ -306,3 +308,16 @@ def test_a_yes_for_the_run_goes_by_what_a_call_reaches_and_not_by_its_words(tmp_
         )
         == 2
     )
+
+
+@slow
+async def test_a_small_screen_shows_a_short_command_whole(project, monkeypatch):
+    """With the widgets that Textual adds outside tests."""
+    monkeypatch.setattr(
+        DeputeApp, "run_test", partialmethod(DeputeApp.run_test, tooltips=True, notifications=True)
+    )
+    async with asking({"main": [bash("touch a\ntouch b\ntouch c", network=True), "Done."]}) as user:
+        await begun(user)
+        await ready(user)
+        await user.press("right")
+        await user.sees("NETWORK", "\u2502 touch a", "\u2502 touch c", "Allow this command")
