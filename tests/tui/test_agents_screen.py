@@ -6,8 +6,11 @@ import sys
 from contextlib import nullcontext
 
 import pytest
+from textual.events import Key
 
+from depute.authoring.tool_choice import BUILT_IN_CHOICES
 from depute.testing import ScriptedModel
+from depute.tui.commands.agents.tools import Checklist
 from tests.support.agents import write, write_agent
 from tests.support.trees import hand
 from tests.support.tui import at_the_terminal
@@ -180,3 +183,15 @@ async def test_delete_asks_and_takes_the_highlighted_file(project, home):
         await user.press("down", "enter")
         await settles(user, "Deleted", "\u25001 agent\u2500")
         assert (winner.exists(), hidden.exists()) == (True, False)
+
+
+@pytest.mark.slow
+async def test_keys_in_one_burst_tick_the_tool_that_they_reach(project):
+    picked = []
+    async with at_the_terminal({}) as user:
+        user.app.push_screen(Checklist("a", ("Read",), list(BUILT_IN_CHOICES)), picked.append)
+        await user.sees("Space ticks")
+        for key in ("down", "down", "space", "down", "space", "enter"):
+            user.app.post_message(Key(key, None))
+        await user.until(lambda: picked)
+    assert picked[0].tools == ("Read", "Grep", "Glob")

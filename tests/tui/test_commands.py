@@ -136,7 +136,7 @@ async def test_clear_asks_before_it_stops_agents_and_the_old_conversation_can_be
         await user.say("/resume")
         await user.sees("main go")
         await user.type("main go")
-        await user.until(lambda: "fresh start" not in "".join(map(str, user.app.screen._shown)))
+        await user.until(lambda: user.app.screen.query_one("OptionList").option_count == 1)
         await restarted_by(user, user.press("enter"))
         assert user.session.run.id == old.run.id
         await user.sees("Started.")

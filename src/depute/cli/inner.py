@@ -47,13 +47,14 @@ class InnerCommandLine:
                 await _end(process)
 
     def edit(self, path: Path, setup: Setup) -> int:
-        # Ctrl-C is the editor's, and must not end the conversation.
-        usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            with _arguments(["agents", "edit", str(path)], setup) as arguments:
-                return subprocess.call(arguments, cwd=setup.users.cwd, env=_environment())
-        finally:
-            signal.signal(signal.SIGINT, usual)
+        with _arguments(["agents", "edit", str(path)], setup) as arguments:
+            process = subprocess.Popen(arguments, cwd=setup.users.cwd, env=_environment())
+            # Ctrl-C must not end the conversation. Ignored any sooner, it would be ignored in the child too.
+            usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                return process.wait()
+            finally:
+                signal.signal(signal.SIGINT, usual)
 
     async def review(self, words: list[str], session: Session, count: Count) -> Reviewed:
         await asyncio.to_thread(import_module, "depute.cli.inner_review")  # It would hold up the typing.

@@ -26,7 +26,13 @@ def inert(text: str, style: str = "") -> Content:
     return Content.styled(printable(text).expandtabs(4), style)
 
 
-class Dialog(ModalScreen[_T | None]):
+class Modal(ModalScreen[_T | None]):
+    def dismiss(self, result: _T | None = None) -> AwaitComplete:
+        """A second Enter may be on its way already, and would close the screen beneath."""
+        return super().dismiss(result) if self.is_active else AwaitComplete()
+
+
+class Dialog(Modal[_T]):
     DEFAULT_CSS = """
     Dialog { align: center middle; }
     Dialog > Vertical {
@@ -56,10 +62,6 @@ class Dialog(ModalScreen[_T | None]):
 
     def controls(self) -> ComposeResult:
         yield from ()
-
-    def dismiss(self, result: _T | None = None) -> AwaitComplete:
-        """A second Enter may be on its way already, and would close the screen beneath."""
-        return super().dismiss(result) if self.is_active else AwaitComplete()
 
     def action_page(self, direction: int) -> None:
         for about in self.query("#about"):

@@ -26,6 +26,7 @@ from depute.tui.dialogs import Ask, Choose, Dialog, confirm
 
 _T = TypeVar("_T")
 
+_AFTER_CTRL_C = 130
 _SCOPES: list[tuple[str, OwnScope]] = [("This project", "project"), ("You, in every project", "user")]
 _STARTS: list[tuple[str, tuple[Template, bool]]] = [
     ("The standard template", ("standard", False)),
@@ -128,7 +129,7 @@ class Change:
     async def _lint(self, path: Path, *, edit_status: int = 0) -> Path:
         self._waiting("Checking it.")
         printed = await self._desk.output_of("lint", str(path))
-        if edit_status and not printed.status:
+        if edit_status not in (0, _AFTER_CTRL_C) and not printed.status:
             self.told.append("The editor failed. $VISUAL or $EDITOR chooses it.")
         self.told.append(printed.text)
         return path

@@ -11,7 +11,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 from textual.worker import Worker
 
@@ -19,33 +18,16 @@ from depute.core.errors import DeputeError, UsageError
 from depute.core.text import counted, printable
 from depute.definitions.definition import Definition
 from depute.tui.commands.agents.changes import Change, NoAnswerError
+from depute.tui.commands.agents.page import Page
 from depute.tui.commands.agents.rows import Rows, about, details, standing
 from depute.tui.commands.desk import Desk
-from depute.tui.dialogs import inert
+from depute.tui.dialogs import Modal, inert
 
 _KEYS = " \u00b7 ".join(["Enter use", "^O inspect", "^N new", "^E edit", "^T tools", "^X delete", "Esc"])
 _SEARCHED_CHARS = 1000
 
 
-class Page(ModalScreen[None]):
-    DEFAULT_CSS = """
-    Page > VerticalScroll {
-        border: round $border; background: $background; padding: 0 1; scrollbar-size-vertical: 1;
-    }
-    """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,enter,ctrl+o", "dismiss")]
-
-    def __init__(self, title: str, text: str) -> None:
-        super().__init__()
-        self._heading, self._text = title, text
-
-    def compose(self) -> ComposeResult:
-        with VerticalScroll() as box:
-            box.border_title, box.border_subtitle = inert(self._heading, "bold"), "Arrows scroll. Esc closes"
-            yield Static(inert(self._text))
-
-
-class AgentsScreen(ModalScreen[str | None]):
+class AgentsScreen(Modal[str]):
     """Gives the name of an agent to mention."""
 
     DEFAULT_CSS = """

@@ -20,12 +20,13 @@ class Picked(Struct, frozen=True):
     tools: Tools
 
 
+class _Boxes(OptionList):
+    # With priority, these would overtake the arrows before them, and tick "All tools".
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "screen.tick"), Binding("enter", "screen.save")]
+
+
 class Checklist(Dialog[Picked]):
     DEFAULT_CSS = "Checklist OptionList { text-wrap: nowrap; text-overflow: ellipsis; max-height: 60vh; }"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "tick", priority=True),
-        Binding("enter", "save", priority=True),
-    ]
 
     def __init__(self, name: str, tools: Tools, choices: list[ToolChoice], about: str = "") -> None:
         super().__init__(f"Tools of {one_line(name, 50)}", about)
@@ -42,7 +43,7 @@ class Checklist(Dialog[Picked]):
         return None if self._has_all else tuple(self._ticked)
 
     def controls(self) -> ComposeResult:
-        yield OptionList(compact=True)
+        yield _Boxes(compact=True)
         yield Static(id="choice")
 
     def on_mount(self) -> None:
