@@ -97,8 +97,8 @@ class Terminal:
             self.pause(chance.uniform(0.05, 0.15) + 0.3 * (letter == LETTERS[-1]))
         self.send("\x15")
         self.pause(0.3)
-        median, most = statistics.median(found), statistics.quantiles(found, n=20)[-1]
-        return f"median {median:.0f} ms, 95th percentile {most:.0f} ms, worst {max(found):.0f} ms of {len(found)} keys"
+        figures = statistics.median(found), statistics.quantiles(found, n=20)[-1], max(found), len(found)
+        return "median {:.0f} ms, 95th percentile {:.0f} ms, worst {:.0f} ms of {} keys".format(*figures)
 
 
 @contextmanager

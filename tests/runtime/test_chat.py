@@ -299,3 +299,10 @@ async def test_an_agents_own_budget_is_not_put_to_the_user(project):
     async with chatting(reading(Price(input=10, output=10)), person := Person()) as chat:
         assert (await chat.run("thrifty", "Go.")).cause == "max_budget"
     assert person.offers == []
+
+
+async def test_a_refusal_marks_only_the_prompt_that_met_it(project):
+    model = ScriptedModel([call("Write", file_path="new.py", content=""), "I may not.", "Four."])
+    async with chatting(model, permission_mode="default", approve=lambda _: False) as chat:
+        assert (await answered(chat, "Write it.")).cause == "denied"
+        assert (await answered(chat, "Two and two?")).status == "completed"

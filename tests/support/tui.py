@@ -70,7 +70,7 @@ async def at_the_terminal(script, *, size=(80, 24), prompt="", picks_a_run=False
     async with backstage() as bridge:
         app = DeputeApp(launch, bridge)
         try:
-            async with app.run_test(size=size) as pilot:
+            async with app.run_test(size=size, tooltips=True, notifications=True) as pilot:
                 user = User(pilot, model)
                 if waits:
                     await user.until(

@@ -266,6 +266,7 @@ async def test_a_servers_tool_waits_with_its_arguments(project, tmp_path):
         await user.sees("with any arguments")
         await answer(user, "this run")
         await user.sees("Done.")
+        await user.rests("completed")
     assert logged(log) == ["second", "third"]
 
 

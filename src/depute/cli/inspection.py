@@ -4,7 +4,6 @@ import asyncio
 import shutil
 import sys
 from contextlib import aclosing
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from depute.cli.terminal import say, say_fields, say_json, warn
 from depute.core.settings import Limits
 from depute.core.text import well_formed
 from depute.core.version import VERSION
+from depute.providers.local import missing_packages
 from depute.runtime.blueprint import Blueprint, draw_up
 from depute.runtime.connecting import connected
 from depute.runtime.options import Options
@@ -91,7 +91,7 @@ def show_doctor(options: Options, *, as_json: bool) -> None:
         "ripgrep": find_ripgrep(setup.environ),
         "bubblewrap": shutil.which("bwrap"),
     }
-    has_local = find_spec("xllamacpp") is not None
+    has_local = not missing_packages()
     advice = {
         "Install ripgrep for faster searches.": not programs["ripgrep"],
         "Install git, so that agents know the repository's state.": not programs["git"],

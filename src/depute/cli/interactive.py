@@ -2,10 +2,8 @@
 
 import asyncio
 import os
-import signal
 import sys
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +65,7 @@ def _with_pipes_read(options: Options) -> Options:
 async def _run(launch: Launch) -> int:
     async with backstage() as bridge:
         app = DeputeApp(launch, bridge)
-        on_signals(partial(_obey_signal, app))
+        on_signals(lambda number: app.exit(return_code=128 + number))
         try:
             await app.run_async()
         finally:
@@ -81,12 +79,6 @@ async def _run(launch: Launch) -> int:
     if app.failure:
         raise app.failure
     return app.return_code or 0
-
-
-def _obey_signal(app: DeputeApp, number: int) -> None:
-    if number == signal.SIGHUP:  # A closing terminal sends two, the shell's and the system's.
-        asyncio.get_running_loop().call_soon(signal.signal, number, signal.SIG_IGN)
-    app.exit(return_code=128 + number)
 
 
 def _take_leave(session: Session) -> None:

@@ -8,13 +8,14 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def on_signals(stop: Callable[[int], None]) -> None:
-    """`stop` gets the signal's number. A second one ends the process at once."""
+    """`stop` gets the signal's number. A second SIGINT or SIGTERM ends the process at once."""
     loop = asyncio.get_running_loop()
 
     def interrupt(number: int) -> None:
         stop(number)
         loop.remove_signal_handler(number)
-        signal.signal(number, signal.SIG_DFL)
+        # A closing terminal hangs up twice, once by the shell and once by the system.
+        signal.signal(number, signal.SIG_IGN if number == signal.SIGHUP else signal.SIG_DFL)
 
     for number in _SIGNALS:
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # `nohup` ignores one.

@@ -37,12 +37,14 @@ class Tally:
         self.changed: set[str] = set()
         self.discarded: set[str] = set()
         self._refused_tools: set[str] = set()
-        self._ran_writing_command = self._is_closing = False
+        self._effective_tools: set[str] = set()
+        """Bash and MCP tools, which can do their job without changing a file."""
+        self._is_closing = self._has_ended = False
         self._began = self._latest = 0.0
 
     def every_change_was_refused(self, by_commands: Iterable[str]) -> bool:
         """A command that ran may have done its job, but not the refused edit. A note is no change."""
-        refused = self._refused_tools - {"Bash"} if self._ran_writing_command else self._refused_tools
+        refused = self._refused_tools - self._effective_tools
         return bool(refused) and all(map(_A_NOTE.search, self.changed.union(by_commands)))
 
     @property
@@ -63,10 +65,13 @@ class Tally:
                 self.api_ms += took
             case events.Replied():
                 self.turns += not self._is_closing
-            case events.Closing() | events.Received():
-                self._is_closing = isinstance(event, events.Closing)
+            case events.Closing() | events.Received() | events.Ended():
+                self._follow_request(event)
             case events.ToolFinished(result, effects):
                 self.calls += 1
+                call = self._running.get(result.call_id)
+                if call and call.tool.startswith("mcp__") and effects.may_change and not result.is_error:
+                    self._effective_tools.add(call.tool)
                 self._add(result.content, effects)
             case events.Prompted(text, effects=effects) if effects.reports or effects.skill_commands:
                 self._add(text, effects)
@@ -75,6 +80,11 @@ class Tally:
         self._see(event)
         if not isinstance(event, events.Charged):  # After a crash, the last charge is written much later.
             self._latest = event.time
+
+    def _follow_request(self, event: events.Closing | events.Received | events.Ended) -> None:
+        if isinstance(event, events.Received) and self._has_ended:  # A new request is judged by itself.
+            self._refused_tools, self._effective_tools = set(), set()
+        self._is_closing, self._has_ended = isinstance(event, events.Closing), isinstance(event, events.Ended)
 
     def _start(self, started: events.Started, time: float) -> None:
         if started.round != self._round:
@@ -121,7 +131,7 @@ class Tally:
         self.commands += effects.skill_commands
         if effects.command:
             self.commands.append(effects.command)
-            self._ran_writing_command |= effects.may_change
+            self._effective_tools.update(["Bash"] * effects.may_change)
         if effects.denial:
             self.denials.append(effects.denial)
             if effects.may_change:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from depute.core.events import Compacted, Forked, Past, Preamble, Replied, Started, StoredEvent
+from depute.core.events import Compacted, Forked, Past, Preamble, Replied, Resumed, Started, StoredEvent
 from depute.journal.summary import Summary
 
 DIRECTIVE = (
@@ -16,8 +16,8 @@ def inherit(history: Sequence[StoredEvent], *, to_last_reply: bool) -> tuple[Pre
     past: list[Past] = []
     for event in history:
         match event:
-            case Started():
-                preamble = Preamble(event.system, event.tools, event.gist)
+            case (Started() as started) | Resumed(started) if not past:  # As `Conversation` takes them.
+                preamble = Preamble(started.system, started.tools, started.gist)
             case Forked():
                 past += event.history
             case Compacted():

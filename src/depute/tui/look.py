@@ -50,7 +50,9 @@ def tokens(count: int) -> str:
 
 
 def cost(bill: Bill) -> str:
-    return "$?" if bill.cost_usd is None else f"${bill.cost_usd:.{3 if 0 < bill.cost_usd < 1 else 2}f}"
+    if (usd := bill.cost_usd) is None:
+        return "$?"
+    return "<$.001" if 0 < usd < 0.001 else f"${usd:.{3 if 0 < usd < 1 else 2}f}"
 
 
 def duration(seconds: float) -> str:
