@@ -1,7 +1,7 @@
 """Makes the README's pictures from a real conversation about a clone of this repository.
 
 Run it from the project's root, after `make test`: `.venv/bin/python -m scripts.make_pictures [MODEL]`.
-It needs Chromium. On the embedded model, which is the default, it takes about five minutes.
+It needs Chromium. On the embedded model, which is the default, it takes about three minutes.
 """
 
 import asyncio

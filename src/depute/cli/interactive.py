@@ -17,6 +17,7 @@ from depute.runtime.options import Options
 from depute.runtime.places import find_places
 from depute.tui.app import DeputeApp, Launch
 from depute.tui.backstage import backstage
+from depute.tui.garbage import put_off_full_collections
 from depute.tui.session import Session
 from depute.views.board import bill_of
 
@@ -41,6 +42,7 @@ def interact(flags: dict[str, Any]) -> int:
             find_places().state / "debug" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
         )
     sys.setswitchinterval(SWITCH_SECONDS)
+    put_off_full_collections()
     return asyncio.run(_run(launch))
 
 

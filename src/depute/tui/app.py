@@ -7,12 +7,13 @@ from typing import ClassVar
 from msgspec import Struct
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.events import Event, Key
 from textual.worker import WorkerFailed
 
 from depute.core.errors import DeputeError
 from depute.core.text import counted
 from depute.runtime.options import Options
-from depute.tui import look
+from depute.tui import garbage, look
 from depute.tui.backstage import Bridge
 from depute.tui.commands import CommandLine, Restart
 from depute.tui.composer import repair_keyboard
@@ -58,6 +59,7 @@ class DeputeApp(App[None]):
         self._unclosed: list[Session] = []
         self._changing = asyncio.Lock()
         self._leaves_until = 0.0
+        self._collector = garbage.Collector()
 
     def _handle_exception(self, error: Exception) -> None:
         self.failure = self.failure or (error.error if isinstance(error, WorkerFailed) else error)
@@ -67,7 +69,13 @@ class DeputeApp(App[None]):
         """Textual's traceback shows local variables, and so keys. The caller tells of `failure`."""
 
     def on_mount(self) -> None:
+        self.set_interval(garbage.PAUSE_SECONDS, self._collector.collect_in_a_pause)
         self.run_worker(self._begin())
+
+    async def on_event(self, event: Event) -> None:
+        if isinstance(event, Key):
+            self._collector.note_key()
+        await super().on_event(event)
 
     async def _begin(self) -> None:
         launch = self._launch
