@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from depute import UsageError
+from depute import Runtime, UsageError
 from depute.journal.letters import Letter, deliver
 from depute.runtime.chat import Chat
 from depute.testing import Price, ScriptedModel, call
@@ -306,3 +306,13 @@ async def test_a_refusal_marks_only_the_prompt_that_met_it(project):
     async with chatting(model, permission_mode="default", approve=lambda _: False) as chat:
         assert (await answered(chat, "Write it.")).cause == "denied"
         assert (await answered(chat, "Two and two?")).status == "completed"
+
+
+async def test_a_conversation_that_began_in_a_script_learns_that_someone_answers(project):
+    model = ScriptedModel(["One.", "Two."])
+    async with Runtime(model=model) as script:
+        await script.prompt("First.")
+    async with chatting(model, resume=script.id) as chat:
+        await answered(chat, "Second.")
+    assert "Nobody can answer" not in model.requests[1].system
+    assert all(each in model.requests[1].messages[0].text for each in ("First.", "One.", "Second."))

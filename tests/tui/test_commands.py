@@ -175,3 +175,22 @@ def test_words_that_cannot_be_read(home):
     assert words_of("~/a $HOME * `b`") == [f"{home}/a", "$HOME", "*", "`b`"]
     with pytest.raises(UsageError, match="no closing quotation"):
         words_of("it's")
+
+
+@pytest.mark.slow
+async def test_what_waits_for_the_next_prompt_is_no_argument_of_a_skill(project):
+    write(project / ".claude/skills/fix/SKILL.md", SKILL.format("Mends."))
+    async with at_the_terminal({"/fix": ["One.", "Two."]}) as user:
+        user.session.for_next_prompt.append("A review found nothing.")
+        for prompt, reply in {"/fix 12": "One.", "And now?": "Two."}.items():
+            await user.say(prompt)
+            await user.sees(reply)
+    assert ["A review" in each.messages[-1].text for each in user.model.requests] == [False, True]
+
+
+@pytest.mark.slow
+async def test_plan_runs_although_the_prompt_leaves_a_block_of_code_open(project):
+    script = {"Have": ["A plan."]}
+    async with at_the_terminal(script, prompt="Mend this:\n```\nLIMIT = 42", permission_mode="plan") as user:
+        await user.until(lambda: user.agent("Plan"))
+        assert "LIMIT = 42" in user.model.requests[0].messages[0].text

@@ -131,7 +131,7 @@ async def test_whoever_asks_comes_into_view_and_a_click_opens_it(project):
         "ask": [create("new.txt", "x"), "Done."],
     }
     async with at_the_terminal(script, prompt="main", permission_mode="default", size=(80, 40)) as user:
-        await user.sees("1 asking", "└ ? asker asks")
+        await user.sees("1 question", "└ ? asker asks")
         await user.pilot.click(tree_of(user), offset=(8, 5))
         await user.sees("main \u203a asker", "? asks", "1 question for you")
 

@@ -154,6 +154,7 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
     # By server, so that one which is down for a moment does not make the conversation start afresh.
     names = [*(tool.name for tool in tools), *access.servers.wanted]
     gist = repr((prompt, names, access.read_only, schema, setup.places.cwd))
+    gist += "converses" * order.converses(setup.options)
     wanted = {SearchAgents: offer and offer.needs_search, TaskApply: access.may_apply}
     extras = tuple(spec_of(kind) for kind, is_wanted in wanted.items() if is_wanted)
     settled = replace(model, warnings=()) if isinstance(model, Choice) else model

@@ -7,6 +7,7 @@ from functools import partial
 from depute.core import events
 from depute.core.agent import Mode
 from depute.core.errors import UsageError
+from depute.delegation.mentions import mentions
 from depute.tui.session import Session
 
 _CYCLE: tuple[Mode, ...] = ("default", "acceptEdits", "auto", "plan")
@@ -35,7 +36,7 @@ class Modes:
         async with self._cycling:
             is_planning = self._session.outlook.mode == "plan"
         if is_planning and not self._awaits_plan and not text.lstrip().startswith("/"):
-            text += f"\n\n{_REVISE if self._asking else _RESEARCH.format(await self._session.planner())}"
+            text = _with(text, _REVISE if self._asking else _RESEARCH.format(await self._session.planner()))
         self._withdraw()
         await self._prompt(text, is_planning=is_planning)
 
@@ -76,3 +77,9 @@ class Modes:
     def _withdraw(self) -> None:
         if self._asking:
             self._asking.cancel()
+
+
+def _with(text: str, order: str) -> str:
+    """The order comes last, unless a block of code that was left open would swallow its mention."""
+    joined = f"{text}\n\n{order}"
+    return joined if {*mentions(order)} <= {*mentions(joined)} else f"{order}\n\n{text}"

@@ -14,6 +14,7 @@ from depute.loop.budget import Spend
 from depute.runtime.chat import Chat, Outlook
 from depute.runtime.options import Options
 from depute.runtime.setup import Setup
+from depute.runtime.slash import COMMAND
 from depute.tui.approvals.queue import Questions
 from depute.tui.backstage import Bridge
 from depute.tui.feed import Feed
@@ -113,7 +114,8 @@ class Session:
                 await self._reload_if_at_rest()
                 if self._interruptions != interruptions:
                     raise UsageError("The prompt was stopped before it was sent.")
-                seen = self.for_next_prompt[:]
+                # A skill would take it for arguments.
+                seen = [] if COMMAND.fullmatch(text) else self.for_next_prompt[:]
                 await self._backstage(self._chat.say, with_input(text, "\n\n".join(seen)), self._agent)
                 del self.for_next_prompt[: len(seen)]
         finally:

@@ -88,7 +88,7 @@ class Workbench(Screen[None]):
         return super().post_message(message)
 
     def take_over_from(self, old: "Workbench") -> None:
-        self._early, self._draft = old._late or [], old.composer.text
+        self._early, self._draft = old._late or [], old.composer.draft.text
 
     def stay(self, why: str) -> None:
         """The other conversation could not be opened."""

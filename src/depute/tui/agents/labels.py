@@ -99,7 +99,7 @@ def drawn(row: Row, width: int) -> Text:
 
 def tally(counts: Counter[Standing], asking: int) -> Text:
     parts = [Text(counted(counts.total(), "agent") if counts else "Agents", "bold")]
-    parts += [Text(f"{asking:,} asking", ASKS[1])] * bool(asking)
+    parts += [Text(counted(asking, "question"), ASKS[1])] * bool(asking)
     parts += [Text(f"{counts[it]:,} {it}", style) for it, (_, style) in look.SIGNS.items() if counts[it]]
     return Text(GAP).join(parts)
 
