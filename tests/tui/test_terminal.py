@@ -161,6 +161,7 @@ def test_a_signal_stops_every_agent_and_the_run_can_go_on(project, home, way):
     with ModelServer(on_wire(parts)) as server, opened(server, "--allowedTools=Bash", "main go") as terminal:
         terminal.until(lambda: is_sleeping(seconds) and len(server.requests) == 3)
         if way == "terminated":
+            terminal.process.send_signal(signal.SIGCONT)  # As a hang-up does, but here without fail.
             terminal.process.terminate()
             assert terminal.ends() == 128 + signal.SIGTERM
         else:

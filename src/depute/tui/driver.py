@@ -24,6 +24,17 @@ class Driver(LinuxDriver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._file = _Forgiving(io.BufferedWriter(io.FileIO(2, "w", closefd=False)), "utf-8", "replace")
+        self._is_suspended = False
+
+    def suspend_application_mode(self) -> None:
+        super().suspend_application_mode()
+        self._is_suspended = True
+
+    def resume_application_mode(self) -> None:
+        """A hang-up brings SIGCONT too. Starting again for that would leave threads that nothing ends."""
+        if self._is_suspended:
+            super().resume_application_mode()  # After `bg`, this gives up, and `fg` must try again.
+            self._is_suspended = not (self._writer_thread and self._writer_thread.is_alive())
 
     def run_input_thread(self) -> None:
         with suppress(OSError):  # The terminal has closed, which SIGHUP tells too.
