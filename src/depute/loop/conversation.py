@@ -95,7 +95,8 @@ class Conversation:
                 self._inherit(history)
 
     def _resume(self, started: Started) -> None:
-        if self._bytes == self.preamble_bytes:  # It was stopped at once, perhaps before MCP tools had come.
+        # It was stopped before it did anything, perhaps before its MCP tools had come.
+        if self._bytes == self.preamble_bytes and not self._begun:
             self.apply(started)
         elif started.model != self._model:  # Its tokenizer may count more.
             self._model, self._counted_tokens, self._uncounted_bytes = started.model, 0, self._bytes
