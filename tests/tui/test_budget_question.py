@@ -7,7 +7,6 @@ from depute.core.model import Usage
 from depute.loop.budget import Spend
 from depute.testing import Price, Reply, call
 from depute.tui.approvals.turning_points import about_budget
-from depute.views.board import bill_of
 from tests.support.questions import answer, asked, labels, quicken
 from tests.support.trees import Cast, hand
 from tests.support.tui import at_the_terminal
@@ -31,7 +30,7 @@ def priced(parts):
 
 
 def spent(user):
-    return bill_of(user.session.feed.board).cost_usd
+    return user.session.feed.board.bill.cost_usd
 
 
 @pytest.mark.parametrize(

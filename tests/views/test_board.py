@@ -10,7 +10,7 @@ from depute.core import events
 from depute.core.messages import ToolResult
 from depute.core.model import Usage
 from depute.journal.runs import Run
-from depute.views.board import Activity, Board, bill_of
+from depute.views.board import Activity, Board
 from tests.support.trees import hand, run_tree
 from tests.views.pages import READ
 
@@ -44,7 +44,7 @@ def test_the_journals_give_the_board_that_the_live_events_gave(project):
         ("one", 1, "completed"),
         ("two", 1, "completed"),
     ]
-    assert bill_of(stored).usage == sum((each.usage for each in reports), Usage())
+    assert stored.bill.usage == sum((each.usage for each in reports), Usage())
 
 
 def test_the_time_between_a_crash_and_its_resuming_is_not_work():

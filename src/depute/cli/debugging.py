@@ -11,10 +11,6 @@ if TYPE_CHECKING:
 _log: "Log | None" = None
 
 
-def is_on() -> bool:
-    return _log is not None
-
-
 def turn_on() -> None:
     global _log
     if _log is None:

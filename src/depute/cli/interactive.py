@@ -19,7 +19,6 @@ from depute.tui.app import DeputeApp, Launch
 from depute.tui.backstage import backstage
 from depute.tui.garbage import put_off_full_collections
 from depute.tui.session import Session
-from depute.views.board import bill_of
 
 # The agents' thread gives the interpreter up this soon when the screen wants it. 5 ms would show.
 SWITCH_SECONDS = 0.0005
@@ -84,7 +83,7 @@ async def _run(launch: Launch) -> int:
 
 
 def _take_leave(session: Session) -> None:
-    bill = bill_of(board := session.feed.board)
+    bill = (board := session.feed.board).bill
     say(
         f"{counted(len(board.agents), 'agent')}, {bill.usage.total_tokens:,} tokens, {dollars(bill.cost_usd)}"
     )

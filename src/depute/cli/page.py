@@ -10,6 +10,7 @@ from depute.cli.overview import Snapshot
 from depute.cli.stored import COMMAND_KEY, Result
 from depute.cli.terminal import warn
 from depute.core.errors import StorageError, UsageError
+from depute.core.json_text import is_inline
 from depute.core.replacing import replace_file
 from depute.journal.runs import Run
 from depute.journal.steps import load_step
@@ -78,7 +79,7 @@ def _secrets_around(run: Run) -> set[str]:
     options = manifest.options if manifest else {}
     places = find_places(cwd if os.path.isdir(cwd := options.get("cwd", ".")) else None)
     flag = options.get("settings")
-    is_there = flag and (flag.lstrip().startswith("{") or os.path.isfile(places.cwd / flag))
+    is_there = flag and (is_inline(flag) or os.path.isfile(places.cwd / flag))
     # Trust is of no account here: these settings only name more to hide.
     settings, _ = load_settings(places, trusted=True)
     claude = load_claude_settings(places, flag if is_there else None, trusted=True)

@@ -37,7 +37,6 @@ class Assembly(Struct, kw_only=True):
     clerk: Clerk
     equipment: Equipment
     seat: Seat
-    converses: bool
 
     def build(self, chosen: Choice | Model, model: Model, account: Account) -> tuple[Loop, Crew]:
         blueprint, state, limits = self.blueprint, self.state, self.blueprint.limits
@@ -55,7 +54,7 @@ class Assembly(Struct, kw_only=True):
             expect=partial(requester.expect, state.conversation),
             keep=self.clerk.keep_report,
             allows_background=not self.services.setup.switch("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"),
-            converses=self.converses,
+            converses=blueprint.converses,
         )
         reviewer = Reviewer(
             shape=blueprint.shape,
@@ -79,7 +78,7 @@ class Assembly(Struct, kw_only=True):
             keep=self.clerk.keep_report,
             inbox=state.inbox,
             draft=state.draft,
-            converses=self.converses,
+            converses=blueprint.converses,
         )
         return loop, crew
 

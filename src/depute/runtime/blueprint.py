@@ -66,6 +66,8 @@ class Blueprint(Struct, frozen=True, kw_only=True):
     preamble: Preamble
     offer: Offer | None
     """None for an agent that cannot delegate."""
+    converses: bool
+    """Whether a person answers it, and may speak while its children work."""
     notices: tuple[str, ...]
     refusal: str | None
     """Why the agent must not run, although it can be shown."""
@@ -139,6 +141,7 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
     )
     _log.debug("agent: %s has the mode %s, and tools %s", agent.name, access.mode, access.built_in)
     prompt, schema = _own_prompt(agent, order.role, setup.options), shape.schema if shape else None
+    converses = order.role == "main" and setup.options.get("attendant") is not None
     system = system_prompt(
         replace(agent, prompt=prompt),
         access,
@@ -148,13 +151,12 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
         agents=offer.text if offer else None,
         git_status=git_status,
         schema=schema,
-        converses=order.converses(setup.options),
+        converses=converses,
     )
     tools = (*(spec_of(_KINDS[name]) for name in access.built_in), *(tool.spec for tool in access.functions))
     # By server, so that one which is down for a moment does not make the conversation start afresh.
     names = [*(tool.name for tool in tools), *access.servers.wanted]
-    gist = repr((prompt, names, access.read_only, schema, setup.places.cwd))
-    gist += "converses" * order.converses(setup.options)
+    gist = repr((prompt, names, access.read_only, schema, setup.places.cwd)) + "converses" * converses
     wanted = {SearchAgents: offer and offer.needs_search, TaskApply: access.may_apply}
     extras = tuple(spec_of(kind) for kind, is_wanted in wanted.items() if is_wanted)
     settled = replace(model, warnings=()) if isinstance(model, Choice) else model
@@ -173,6 +175,7 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
         shape=shape,
         preamble=Preamble(system, tools + extras, hashlib.blake2b(gist.encode(), digest_size=8).hexdigest()),
         offer=offer,
+        converses=converses,
         notices=notices,
         refusal=standing.vetted.refusal,
     )

@@ -81,14 +81,12 @@ class Execution(Struct, kw_only=True):
             ending = Ending("denied", "The agent was refused each call that could have made its change.")
         return await self._finish(ending)
 
-    @property
-    def _converses(self) -> bool:
-        return self.blueprint.order.converses(self.services.setup.options)
-
     async def _work(self) -> Ending | None:
         seconds, parent = self.blueprint.limits.timeout, self.node.parent
         clock = self.node.clock = Clock(seconds, (parent.clock or Clock(None, None)) if parent else None)
-        seating = Seating(1) if self._converses else self.services.seating  # A person does not queue.
+        seating = (
+            Seating(1) if self.blueprint.converses else self.services.seating
+        )  # A person does not queue.
         seat = Seat(seating, clock, depth=len(list(self.node.lineage())))
         try:
             await self.recorder.flush()
@@ -136,7 +134,6 @@ class Execution(Struct, kw_only=True):
             clerk=self.clerk,
             equipment=self.equipment,
             seat=seat,
-            converses=self._converses,
         )
         while True:
             model = await self.services.open_model(chosen, self.node.id)

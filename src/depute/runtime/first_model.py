@@ -9,8 +9,9 @@ from depute.core.errors import UsageError
 from depute.providers import known
 from depute.providers.endpoint import locate
 from depute.providers.local import missing_packages
-from depute.providers.registry import Choice, Providers
+from depute.providers.registry import Choice
 from depute.runtime.options import Options
+from depute.runtime.services import providers_for
 from depute.runtime.setup import Setup, load_setup
 
 _NEEDS_EXTRA = 'needs `pip install ".[local]"` in a clone of depute'
@@ -30,7 +31,7 @@ def setup_without_model(options: Options) -> Setup | None:
 
 
 async def find_offers(setup: Setup) -> list[Offer]:
-    providers = _providers(setup)
+    providers = providers_for(setup)
     try:
         choices = await providers.offers()
     finally:
@@ -48,7 +49,7 @@ def checked_model(name: str, setup: Setup) -> str:
     """Its full name. Sends nothing. Raises `UsageError` if it is unknown, or lacks a key or a package."""
     if not name.strip():
         raise UsageError("Type a model's name.")
-    chosen = _providers(setup).main(name)
+    chosen = providers_for(setup).main(name)
     provider = known.configured(setup.settings)[chosen.provider]
     if chosen.provider == known.LOCAL:
         if missing_packages():
@@ -56,11 +57,6 @@ def checked_model(name: str, setup: Setup) -> str:
     elif not provider.cloud:
         locate(provider, setup.environ)
     return chosen.name
-
-
-def _providers(setup: Setup) -> Providers:
-    available = setup.claude.available_models
-    return Providers(setup.settings, setup.environ, setup.places.cache, lambda _: None, available=available)
 
 
 def _about(choice: Choice, setup: Setup) -> str:

@@ -15,7 +15,6 @@ from depute.core.text import well_formed
 from depute.definitions.definition import Definition
 from depute.providers.choosing import choice
 from depute.providers.registry import Choice
-from depute.runtime.options import Options
 
 MAIN = Agent(
     name="main",
@@ -58,10 +57,6 @@ class Order(Struct, frozen=True, kw_only=True):
             and isinstance(self.agent, Agent)
             and self.agent.name in ("Explore", "Plan")
         )
-
-    def converses(self, options: Options) -> bool:
-        """Whether a person answers it, and may speak while its children work."""
-        return self.role == "main" and options.get("attendant") is not None
 
     @property
     def initial_prompt(self) -> str | None:

@@ -6,6 +6,7 @@ import os
 import resource
 import threading
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -73,24 +74,18 @@ class Services:
         self._making_keeper = threading.Lock()
         self._asking = asyncio.Lock()
         self._logged: set[str] = set()
-        redaction.remember(setup.environ, self.key_variables)
         self._tracing = Tracing(redaction.redact, self.notify)
         _allow_open_files(concurrency * _FILES_AN_AGENT + _FILES_A_RUN)
 
     def _connect(self) -> None:
         setup = self.setup
-        self.providers = Providers(
-            setup.settings,
-            setup.environ,
-            setup.places.cache,
-            self.publish,
-            available=setup.claude.available_models,
-        )
+        self.providers = providers_for(setup, self.publish)
         self.web = Web(setup.environ, setup.settings.search)
         self.hooks = HookRunner(setup.project.root, setup.make_launch_folder, setup.environ)
         self._servers: Servers | None = None
         self._obstacles: dict[Path, str] | None = None
         self._sandbox: asyncio.Task[sandbox.Sandbox] | None = None
+        redaction.remember(setup.environ, self.key_variables)
 
     async def _disconnect(self) -> None:
         parts = (self.hooks, self._servers, self.web, self.providers)
@@ -102,7 +97,6 @@ class Services:
         if old.footing != setup.footing:
             await self._disconnect()
             self._connect()
-            redaction.remember(setup.environ, self.key_variables)
 
     @property
     def key_variables(self) -> frozenset[str]:
@@ -224,6 +218,11 @@ class Services:
                 self._logged.add(text)
                 _log.warning("%s", printable(text))
         self._tracing.show(event)
+
+
+def providers_for(setup: Setup, progress: Callable[[Progress], None] = lambda _: None) -> Providers:
+    available = setup.claude.available_models
+    return Providers(setup.settings, setup.environ, setup.places.cache, progress, available=available)
 
 
 def _allow_open_files(needed: int) -> None:

@@ -49,11 +49,7 @@ class Usher(Struct, kw_only=True):
     @property
     def _was_interrupted(self) -> bool:
         was_stopped = any(last.cause == "stopped" for last in self.summary.reports[-1:])
-        return (
-            was_stopped
-            and not self.has_started
-            and self.blueprint.order.converses(self.services.setup.options)
-        )
+        return was_stopped and not self.has_started and self.blueprint.converses
 
     async def admit(self, message: Received) -> list[Prompted] | Ending:
         context = [] if self.has_started else await self._greetings()

@@ -6,7 +6,6 @@ from textual.widget import Widget
 from depute.core.text import one_line
 from depute.tui import look
 from depute.tui.session import Session
-from depute.views.board import bill_of
 
 _MODE_STYLES = {"plan": "cyan", "bypassPermissions": "bold red"}
 _GAP = " \u00b7 "
@@ -47,7 +46,7 @@ def _doing(session: Session) -> str:
 
 
 def _figures(session: Session) -> Text:
-    outlook, bill = session.outlook, bill_of(session.feed.board.agents.values())
+    outlook, bill = session.outlook, session.feed.board.bill
     parts = [
         Text(one_line(outlook.model, 32), "dim"),
         Text(outlook.mode, _MODE_STYLES.get(outlook.mode, "dim")),

@@ -1,6 +1,6 @@
 """Where every agent stands, live or by the journals."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -140,22 +140,18 @@ class Board:
     def __init__(self) -> None:
         self.agents: dict[str, Activity] = {}
         self.tops: list[Activity] = []
+        self.bill = Bill()
+        """Of all agents. It is kept up, since each frame shows it."""
 
     @classmethod
-    def of(
-        cls,
-        run: Run,
-        warn: Callable[[str], None],
-        also: Callable[[events.StoredEvent], None] = lambda _: None,
-    ) -> "Board":
-        """Blocks. `also` gets every event, an agent at a time, so that no journal need be read twice."""
+    def of(cls, run: Run, warn: Callable[[str], None]) -> "Board":
+        """Blocks."""
         is_live, found = run.is_live, []
         for path in run.journals():
             activity = Activity(id=path.stem, parent=None)
             for event in Reader(path, warn).new_events():
                 activity.parent = event.parent_id
                 activity.apply(event)
-                also(event)
             if activity.is_at_work and not is_live:
                 activity.end("interrupted", activity.last_heard)
             found += [activity] if activity.stretches else []
@@ -168,17 +164,16 @@ class Board:
         parent = self.agents.get(activity.parent or "")
         (parent.children if parent else self.tops).append(activity)
         self.agents[activity.id] = activity
+        self.bill += activity.bill
         return activity
 
     def apply(self, event: events.Event) -> None:
         if event.agent_id:
             known = self.agents.get(event.agent_id)
             (known or self._add(Activity(id=event.agent_id, parent=event.parent_id))).apply(event)
+        if isinstance(event, events.Charged):
+            self.bill += Bill(event.usage, event.cost_usd)
 
     def __iter__(self) -> Iterator[Activity]:
         """Each parent, then its descendants."""
         return (each for top in self.tops for each in top.subtree())
-
-
-def bill_of(agents: Iterable[Activity]) -> Bill:
-    return sum((each.bill for each in agents), Bill())

@@ -10,11 +10,10 @@ from rich.cells import cell_len, set_cell_size
 from depute.core.receipt import Bill
 from depute.core.text import counted, one_line
 from depute.journal.lifetime import tokens_saved_by
-from depute.journal.runs import Run
 from depute.loop.budget import Spend
 from depute.tui import look
 from depute.tui.commands.desk import Desk
-from depute.views.board import Activity, bill_of
+from depute.views.board import Activity
 
 _FIGURES = ("input", "to cache", "from cache", "output", "cost")
 _NAME_WIDTH = 28
@@ -24,10 +23,8 @@ async def cost(desk: Desk, _: str) -> None:
     session = desk.session
     agents, main = list(session.feed.board), session.feed.main
     others = [each for each in agents if each is not main]
-    journals = [
-        Run(session.run.folder.with_name(each.run_id)).journal(each.id) for each in others if each.run_id
-    ]
-    lines = [*_table(agents), ""] if agents else ["Nothing is spent yet."]
+    journals = [session.run_of(each).journal(each.id) for each in others if each.run_id]
+    lines = [*_table(agents, session.feed.board.bill), ""] if agents else ["Nothing is spent yet."]
     if main:
         lines.append(f"Context of the main agent: {main.context_tokens:,} tokens")
     if others:
@@ -36,7 +33,7 @@ async def cost(desk: Desk, _: str) -> None:
     desk.show("/cost", "\n".join(lines))
 
 
-def _table(agents: list[Activity]) -> Iterator[str]:
+def _table(agents: list[Activity], total: Bill) -> Iterator[str]:
     counts = Counter(each.name for each in agents)
     by_agent: dict[str, Bill] = defaultdict(Bill)
     by_model: dict[str, Bill] = defaultdict(Bill)
@@ -44,7 +41,7 @@ def _table(agents: list[Activity]) -> Iterator[str]:
         by_agent[f"{counts[agent.name]:,} x {agent.name}".removeprefix("1 x ")] += agent.bill
         for model, bill in agent.by_model.items():
             by_model[model] += bill
-    rows = [("agent", *_FIGURES), *_rows(by_agent), *_rows({"total": bill_of(agents)})]
+    rows = [("agent", *_FIGURES), *_rows(by_agent), *_rows({"total": total})]
     rows += [("",) * len(rows[0]), ("model", *_FIGURES), *_rows(by_model)]
     first, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
     for name, *figures in rows:

@@ -7,8 +7,7 @@ from typing import Any
 import msgspec
 
 from depute.core.text import one_line
-from depute.core.tools import Approval
-from depute.permissions.approvals import details_of
+from depute.permissions.approvals import changes_between
 from depute.tui import look
 from depute.tui.transcript.pieces import UNDER, Line, Piece, Span, cut_line, more_lines, passages
 from depute.tui.transcript.receipts import name_of, sign_of, summary
@@ -101,7 +100,7 @@ def _changes(call: Call, given: dict[str, Any]) -> list[str]:
         case "Edit", {"file_path": str(), "old_string": str(old), "new_string": str(new)}:
             if max(old.count("\n"), new.count("\n")) > _MOST_DIFFED_LINES:
                 return _marked("-", old) + _marked("+", new)
-            return details_of(Approval(agent="", tool="Edit", arguments=given, reason=""))[1]
+            return changes_between(old, new)
         case "Write", {"content": str(content)}:
             return _marked("+", content)
         case "TodoWrite", {"todos": list(todos)}:

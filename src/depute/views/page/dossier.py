@@ -16,7 +16,6 @@ class Dossier:
         self.transcript = Transcript()
         self.lifetime = Lifetime()
         self.deeds = Deeds()
-        self.is_main = False
         self.queued: list[Span] = []
         self.requests: list[Span] = []
         self.queued_since: float | None = None
@@ -31,7 +30,6 @@ class Dossier:
         match event:
             case events.Started() | events.Resumed():
                 started = event.started if isinstance(event, events.Resumed) else event
-                self.is_main = bool(started.commission and started.commission.role == "main")
                 if started.round != self._round:
                     self._close_round()
                     self._round, self._receipt = started.round, None
