@@ -1,8 +1,11 @@
 """Running command hooks. They are the user's own programs, so no sandbox confines them."""
 
 import asyncio
+import marshal
 import os
 import signal
+import socket
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, suppress
@@ -17,6 +20,20 @@ _WATCH_SECONDS = 0.25
 # Each line lists the process groups at work. The input ends when depute does, however that comes about.
 _WARDEN = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -s KILL -- $groups'
 _DISCARDER = "exec 3<&0; cat <&3 &"
+# Becomes the hook once that is sent, and exits if depute dies first. A shell would alter the environment.
+_GATE = """\
+import _signal, marshal, os, sys
+channel = open(int(sys.argv[1]), "rb")
+os.set_inheritable(channel.fileno(), False)
+words, environ = marshal.load(channel)
+for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
+    _signal.signal(ignored_by_python, _signal.SIG_DFL)
+try:
+    os.execvpe(words[0], words, environ)
+except (OSError, ValueError) as error:
+    error.filename = os.fsdecode(words[0])
+    os.write(channel.fileno(), str(error).encode())
+"""
 
 
 class _Sink:
@@ -67,24 +84,29 @@ class Commands:
             # A file, since a hook need not read its input.
             source = stack.enter_context(await asyncio.to_thread(_file_of, given))
             sinks = [await stack.enter_async_context(aclosing(_Sink())) for _ in range(2)]
+            channel, far_end = map(stack.enter_context, socket.socketpair())
             process = await asyncio.create_subprocess_exec(
-                *words,
+                *(_interpreter(), "-I", "-S", "-c", _GATE, str(far_end.fileno())),
                 cwd=cwd,
-                env=environ,
                 stdin=source,
                 stdout=sinks[0].inlet,
                 stderr=sinks[1].inlet,
+                pass_fds=[far_end.fileno()],
                 start_new_session=True,
             )
+            far_end.close()
+            # The warden knows of the group from before the hook begins until after it has ended.
             self._tell_warden(self._groups | {process.pid})
             try:
+                await self._flush_to_warden()
+                await _open_gate(channel, words, environ)
                 status = await _wait_for(process, sinks)
             finally:
-                self._tell_warden(self._groups - {process.pid})
                 if process.returncode is None:
                     with suppress(ProcessLookupError, PermissionError):
                         os.killpg(process.pid, signal.SIGKILL)
-                    await process.wait()
+                self._tell_warden(self._groups - {process.pid})
+                await process.wait()
             return Outcome(status, *(sink.data.decode(errors="replace") for sink in sinks))
 
     async def aclose(self) -> None:
@@ -101,6 +123,14 @@ class Commands:
         self._groups = groups
         self._warden.stdin.write(" ".join(f"-{each}" for each in groups).encode() + b"\n")
 
+    async def _flush_to_warden(self) -> None:
+        """What waits in this process for room in the pipe would be lost with it."""
+        assert self._warden
+        assert self._warden.stdin
+        self._warden.stdin.transport.set_write_buffer_limits(0)
+        with suppress(ConnectionError):  # Hooks still run if someone has ended the warden.
+            await self._warden.stdin.drain()
+
 
 async def _start_shell(script: str, stdin: int) -> asyncio.subprocess.Process:
     quiet = asyncio.subprocess.DEVNULL
@@ -115,6 +145,21 @@ async def _start_shell(script: str, stdin: int) -> asyncio.subprocess.Process:
         stderr=quiet,
         start_new_session=True,
     )
+
+
+def _interpreter() -> str:
+    """The installation's own, since a virtual environment may lie in a project that commands can write."""
+    return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+
+
+async def _open_gate(channel: socket.socket, words: Sequence[str], environ: Mapping[str, str]) -> None:
+    """The channel closes as the hook begins. What comes back instead is why it could not."""
+    variables = {os.fsencode(name): os.fsencode(value) for name, value in environ.items()}
+    loop = asyncio.get_running_loop()
+    channel.setblocking(False)
+    await loop.sock_sendall(channel, marshal.dumps(([*map(os.fsencode, words)], variables)))
+    if reason := await loop.sock_recv(channel, 4096):
+        raise OSError(reason.decode(errors="replace"))
 
 
 async def _wait_for(process: asyncio.subprocess.Process, sinks: list[_Sink]) -> int:
