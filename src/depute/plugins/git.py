@@ -6,6 +6,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from depute.core.errors import GitError
 from depute.plugins.findings import PluginError
 from depute.plugins.sources import shown
 from depute.plugins.store import Source
@@ -30,30 +31,47 @@ _UNATTENDED = {
 _KEPT = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG_", "GIT_PROXY", "GIT_HTTP", "GIT_EXEC_PATH")
 
 
-class _RefusedError(PluginError):
+class _RefusedError(GitError):
     """git ran, and failed."""
 
 
 def fetch(source: Source, folder: Path) -> str:
     """Fills `folder`, and returns the commit. The user's credential helpers and SSH keys apply."""
+    folder.mkdir()
+    try:
+        return check_out(source, folder)
+    except GitError as error:
+        raise PluginError(f"{error}.") from None
+
+
+def check_out(source: Source, folder: Path, *, depth: int = 1, object_format: str = "sha1") -> str:
+    """Fills an empty folder, and returns the commit. Raises `GitError`."""
 
     def git(*arguments: str) -> str:
         return _run(arguments, folder, source)
 
-    folder.mkdir()
-    git("init", "--quiet", "--template=")
+    git("init", "--quiet", "--template=", f"--object-format={object_format}")
     (folder / ".git/info").mkdir(exist_ok=True)
     # This outranks the repository's own attributes, which could set the user's filter programs going.
     (folder / ".git/info/attributes").write_text("* -filter -text -ident\n")
     try:
-        git(*_FETCH, "--depth=1", "--", source.location, source.checksum or source.ref or "HEAD")
+        git(*_FETCH, f"--depth={depth}", "--", source.location, source.checksum or source.ref or "HEAD")
     except _RefusedError:
         if not source.checksum:
             raise
         # Some servers give only the commits that a branch or a tag points at.
         git(*_FETCH, "--", source.location, "refs/heads/*:refs/fetched/*", "refs/tags/*:refs/tags/*")
+        if not git("rev-list", "--ignore-missing", "-1", source.checksum, "--"):
+            raise GitError(f"{shown(source.location)} has no commit {source.checksum}") from None
     git("checkout", "--quiet", "--detach", f"{source.checksum or 'FETCH_HEAD'}^{{commit}}", "--")
     return git("rev-parse", "HEAD")
+
+
+def offered(source: Source, folder: Path, *patterns: str) -> dict[str, str]:
+    """The server's refs that end so, and their objects. `folder` is the caller's own. Raises `GitError`."""
+    # Without this, the configuration of a repository around the folder would apply.
+    listing = _run((f"--git-dir={os.devnull}", "ls-remote", "--", source.location, *patterns), folder, source)
+    return {name: target for target, _, name in (line.partition("\t") for line in listing.splitlines())}
 
 
 def for_fetching() -> dict[str, str]:
@@ -76,16 +94,16 @@ def _run(arguments: tuple[str, ...], folder: Path, source: Source) -> str:
             start_new_session=True,  # With no terminal, ssh cannot ask either.
         )
     except FileNotFoundError:
-        raise PluginError(f"{failure}, because git is not installed.") from None
+        raise GitError(f"{failure}, because git is not installed") from None
     with process:
         try:
             output, errors = process.communicate(timeout=TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
-            raise PluginError(f"{failure}: git did not finish in {TIMEOUT_SECONDS} s.") from None
+            raise GitError(f"{failure}: git did not finish in {TIMEOUT_SECONDS} s") from None
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
-        raise _RefusedError(f"{failure}. git says: {shown(' '.join(errors.split()))[:600]}")
+        raise _RefusedError(f"{failure}. git says: {shown(' '.join(errors.split()))[:600].rstrip('.')}")
     return output.strip()
