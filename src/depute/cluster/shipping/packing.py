@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from depute.cluster import histories
-from depute.cluster.archive import write_archive
-from depute.cluster.choosing import Choice, LooseFolder, choose, is_personal, survey_all
-from depute.cluster.manifest import (
+from depute.cluster.shipping import histories
+from depute.cluster.shipping.archive import write_archive
+from depute.cluster.shipping.choosing import Choice, LooseFolder, choose, is_personal, survey_all
+from depute.cluster.shipping.manifest import (
     ARCHIVE,
     MANIFEST,
     VERSION,

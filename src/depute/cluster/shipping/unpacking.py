@@ -4,9 +4,9 @@ import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from depute.cluster import histories
-from depute.cluster.archive import Extractor
-from depute.cluster.manifest import ARCHIVE, MANIFEST, VERSION, Manifest, digest_of, pack_name
+from depute.cluster.shipping import histories
+from depute.cluster.shipping.archive import Extractor
+from depute.cluster.shipping.manifest import ARCHIVE, MANIFEST, VERSION, Manifest, digest_of, pack_name
 from depute.core.errors import GitError, StorageError
 from depute.core.stored_json import load_json
 from depute.workspace.git_program import committer, split

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import BinaryIO, get_args
 
-from depute.cluster.manifest import CARRIED_SETTINGS, Operation, PackedRepository
+from depute.cluster.shipping.manifest import CARRIED_SETTINGS, Operation, PackedRepository
 from depute.workspace.git_program import GitProgram, as_configuration, join, settings_from, split
 from depute.workspace.isolation import twins
 from depute.workspace.isolation.survey import Survey

@@ -1,4 +1,4 @@
-"""The format of a snapshot of the submitter's tree: a manifest, an archive, and a pack for each repository."""
+"""The format of a snapshot: a manifest, an archive of files, and a pack for each repository."""
 
 import hashlib
 import re

@@ -1,8 +1,8 @@
 """Repositories that a sweep's items name, as people write them."""
 
 import re
-from pathlib import Path
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import unquote
 
 from msgspec import Struct
@@ -12,13 +12,13 @@ from depute.core.links import real_path
 from depute.plugins import git
 from depute.plugins.store import Source
 from depute.workspace.git_folders import git_dirs
-from depute.workspace.git_program import settings_from
 from depute.workspace.repository import Repository
 from depute.workspace.sandbox.folders import remove_tree
 
 DEPTH = 100
 
 _FORGES = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org")
+_NAME_THE_USER = ("bitbucket.org",)  # In the address that it offers for cloning.
 _FORGE_PAGES = (
     "about",
     "apps",
@@ -37,7 +37,12 @@ _URL = re.compile(
     r"(?P<host>(?:\w[\w.-]*|\[[\da-f:.]+\])(?::\d*)?)?(?P<path>/[^?]+)(?:\?(?P<query>.*))?",
     re.IGNORECASE,
 )
-_SCP = re.compile(r"\w[\w.+-]*(?P<password>:[^/]+)?@(?:\w[\w.-]*|\[[\da-fA-F:.]+\]):(?![:-]|\d+$)[^\s@]+")
+# A password may hold any sign, even one that ends a URL's first part.
+_WITH_PASSWORD = re.compile(r'("?[\w+]+://)[^\s/:\[]*:(?!\d*/)\S*@([^\s@]+(?:\s[^@]*)?)')
+_SCP = re.compile(
+    r"\w[\w.+-]*(?P<password>:[^/]+)?@(?!(?:sha256|sha512|npm|workspace):)"  # Images and packages are named so too.
+    r"(?:\w[\w.-]*|\[[\da-fA-F:.]+\]):(?![:-]|\d+$)[^\s@]+"
+)
 _FORGE_PATH = re.compile(r"(?P<path>/(?P<owner>[\w.-]+)/[\w.-]+)(?:/(?:-/)?tree/(?P<ref>.+))?")
 _CELLS = re.compile(
     r"""(?: "(?P<quoted>[^"]+)" | (?P<path>/[^\t"]*?\.git/?) | (?P<plain>[^\s,;"\#]+) )
@@ -65,7 +70,9 @@ class Remote(Struct, frozen=True):
 
 def remote_in(item: str) -> Remote | None:
     """The repository, if the item is one and no more. Raises `UsageError`."""
-    if not (cells := _CELLS.fullmatch(item.strip())):
+    if (hidden := _WITH_PASSWORD.fullmatch(item := item.strip())) and remote_in(f"{hidden[1]}{hidden[2]}"):
+        raise _holds_a_secret(hidden[2].partition("?")[0].split()[0])
+    if "\n" in item or not (cells := _CELLS.fullmatch(item)):
         return None
     address, _, fragment = (cells["quoted"] or cells["path"] or cells["plain"]).strip().partition("#")
     if not address.isprintable() or not (remote := _at(address)):
@@ -83,7 +90,9 @@ def remote_in(item: str) -> Remote | None:
 
 def _at(address: str) -> Remote | None:
     if address.startswith("/"):
-        return Remote(address.rstrip("/")) if address.rstrip("/").endswith(".git") else None
+        # A name may have a space, but a sentence that starts with a path has more.
+        is_repository = address.rstrip("/").endswith(".git") and not re.search(" [^/]* [^/]* ", address)
+        return Remote(address.rstrip("/")) if is_repository else None
     if url := _URL.fullmatch(address):
         return _at_url(url)
     if not (scp := _SCP.fullmatch(address)):
@@ -105,7 +114,8 @@ def _at_url(url: re.Match[str]) -> Remote | None:
     elif is_web and not (url["prefix"] or path.endswith(".git")):
         return None
     # Over HTTP, a token is often given as the user's name. A browser adds the harmless queries.
-    if ":" in user or (user and is_web) or not re.fullmatch(r"((tab|ref_type)=[\w-]+)?", url["query"] or ""):
+    may_be_token = is_web and user and forge not in _NAME_THE_USER
+    if ":" in user or may_be_token or not re.fullmatch(r"((tab|ref_type)=[\w-]+)?", url["query"] or ""):
         raise _holds_a_secret(f"{scheme}://{host}{path}")
     if url["prefix"] and "@" in path:  # As pip writes a ref.
         path, _, ref = path.rpartition("@")

@@ -1,0 +1,181 @@
+"""Items that name repositories, and checkouts of those."""
+
+import os
+import re
+import socket
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from depute.cluster.shipping.remotes import Remote, clone, local_path, remote_in, upstream_of
+from depute.core.errors import GitError, UsageError
+from tests.support.agents import write
+from tests.support.writers import commit, git
+
+HUB = "https://github.com/acme/app"
+URLS = [
+    HUB,
+    "https://codeberg.org/acme/app.js",
+    "http://host.example:8080/a/b/c.git",
+    "ssh://git@host.example:22/app",
+    "git://[::1]/app",
+    "git@host.example:acme/app.git",
+    "file:///srv/app",
+    "/srv/app.git",
+]
+
+
+@pytest.fixture(autouse=True)
+def identity(home):
+    write(home / ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        (f"{HUB}/", Remote(HUB)),
+        (f"{HUB},,", Remote(HUB)),
+        (f"{HUB}?tab=readme-ov-file", Remote(HUB)),
+        ("HTTPS://www.GitHub.com/acme/app", Remote(HUB)),
+        (f"{HUB}/tree/fix/a%2Bb/", Remote(HUB, "fix/a+b")),
+        (f'"{HUB}#v1",""', Remote(HUB, "v1")),
+        ("https://gitlab.com/a/b/-/tree/v1?ref_type=tags", Remote("https://gitlab.com/a/b", "v1")),
+        ("https://me@bitbucket.org/a/b.git", Remote("https://me@bitbucket.org/a/b.git")),
+        ("git+https://host.example/app@v1", Remote("https://host.example/app", "v1")),
+        ("git+ssh://git@host.example/app.git", Remote("ssh://git@host.example/app.git")),
+        ("/srv/my app.git main", Remote("/srv/my app.git", "main")),
+    ],
+)
+def test_forms_that_people_write(item, expected):
+    assert remote_in(item) == expected
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        *("", "app.git", "../app.git", "/srv/app", "acme/app", "me@host.example", "mailto:me@host.example"),
+        *("https://host.example/a/b", "https://github.com/acme", f"{HUB}/issues/1", f"{HUB}/blob/main/a.py"),
+        *("https://github.com/topics/git", f"See {HUB}", f"{HUB} has a bug", "me@host.example: hello"),
+        *("ssh://-oProxyCommand=a/b", "ext::sh a.git", "me@host.example:22", f"{HUB}\nmain"),
+        *("image@sha256:" + "ab" * 32, "/etc/hosts is not in a.git", "react@npm:preact"),
+    ],
+)
+def test_other_items_are_no_repositories(item):
+    assert remote_in(item) is None
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "https://me:SECRET@host.example/a.git",
+        "https://me:SECRET/+@host.example/a.git",
+        "https://me:SECRET#1,@host.example/a.git",
+        "https://SECRET@github.com/acme/app main",
+        "https://host.example/a.git?token=SECRET",
+        "ssh://me:SECRET@host.example/a",
+        "me:SECRET@host.example:a.git",
+        *(
+            f"{HUB}#--SECRET",
+            f"{HUB} a..SECRET",
+            f"{HUB},a:SECRET",
+            f"{HUB}#a SECRET",
+            f"{HUB}/tree/a SECRET",
+        ),
+    ],
+)
+def test_secrets_and_bad_refs_are_refused_unseen(item):
+    with pytest.raises(UsageError) as raised:
+        remote_in(item)
+    assert "SECRET" not in str(raised.value)
+
+
+@given(
+    st.sampled_from(URLS),
+    st.from_regex(r"[a-zé0-9]{1,6}([/.+-][A-Z0-9]{1,4}){0,2}", fullmatch=True),
+    st.sampled_from(["{}#{}", "{} {}", " {}\t{}\r", "{}, {},", "{};{}", '"{}","{}"', "{}\u00a0{}"]),
+)
+def test_a_ref_is_read_however_it_is_set_off(url, ref, form):
+    assert remote_in(form.format(url, ref)) == Remote(url, ref) == remote_in(str(Remote(url, ref)))
+
+
+@given(st.sampled_from(["", "/", "a@b:", "ssh://", *URLS]), st.text('/.:@#-, "?%\0\ngitß', max_size=12))
+def test_what_is_accepted_is_safe_for_git_and_for_a_folder(start, rest):
+    try:
+        remote = remote_in(start + rest)
+    except UsageError:
+        return
+    if remote:
+        assert str(remote).isprintable()
+        assert "-" not in (remote.url[0], (remote.ref or "a")[0])
+        assert re.fullmatch(r"\w[\w.-]*", remote.name, re.ASCII)
+
+
+def test_local_paths_are_real(tmp_path):
+    (tmp_path / "a b.git").symlink_to("real")
+    for url in (f"{tmp_path}/a b.git", f"file://{tmp_path}/a%20b.git", f"file://localhost{tmp_path}/real"):
+        assert local_path(Remote(url)) == tmp_path / "real"
+    assert local_path(Remote(HUB)) is None
+
+
+def test_a_retry_gets_the_same_commit(project, tmp_path):
+    remote = Remote(f"file://{project}", "main")
+    first = clone(remote, tmp_path / "first")
+    commit({"later": "x"})
+    assert clone(remote, tmp_path / "again", first) == first == git("rev-parse", "HEAD~")
+    assert sorted(os.listdir(tmp_path / "again")) == [".git", "app.py"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_refs_of_each_kind_with_recent_history(tmp_path, object_format):
+    git("init", "-qb", "main", f"--object-format={object_format}", source := tmp_path / "source")
+    for number in range(103):
+        git("commit", "--allow-empty", "-qm", str(number), cwd=source)
+    git("tag", "-am", "One", "v1", "HEAD~", cwd=source)
+    git("branch", "fix/a", "HEAD~2", cwd=source)
+    old = git("rev-parse", "HEAD~3", cwd=source)
+    for number, ref in enumerate([None, "v1", "fix/a", old, old[:9]]):
+        found = clone(Remote(str(source), ref), tmp_path / str(number))
+        assert found == git("rev-parse", f"{ref or 'HEAD'}^{{commit}}", cwd=source)
+        assert git("rev-list", "--count", "HEAD", cwd=tmp_path / str(number)) == "100"
+
+
+def test_a_clone_runs_no_filter(project, tmp_path):
+    commit({".gitattributes": "* filter=mine\n"})
+    git("config", "--global", "filter.mine.smudge", f"touch {tmp_path}/ran")
+    clone(Remote(str(project)), tmp_path / "clone")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_failures_name_the_cause_and_leave_nothing(project, tmp_path):
+    git("init", "-q", tmp_path / "empty")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for remote, cause in {
+            Remote(str(project), "nope"): "has no branch or tag 'nope'",
+            Remote(str(project), "abcdef123"): "has no commit abcdef123",
+            Remote(f"{tmp_path}/empty"): "has no commit on its default branch",
+            Remote(f"{tmp_path}/gone.git"): "gone.git cannot be fetched",
+            Remote(f"git://127.0.0.1:{closed.getsockname()[1]}/a"): "unable to connect",
+        }.items():
+            with pytest.raises(GitError, match=cause):
+                clone(remote, tmp_path / "clone")
+            assert not (tmp_path / "clone").exists()
+
+
+def test_the_upstream_has_no_credentials(project, tmp_path):
+    assert upstream_of(tmp_path, os.environ) is upstream_of(project, os.environ) is None
+    for written, url in {
+        "https://me:SECRET@host.example/a.git?token=SECRET": "https://host.example/a.git",
+        "https://SECRET@host.example/a.git": "https://host.example/a.git",
+        "ssh://me:SECRET@host.example:22/a": "ssh://me@host.example:22/a",
+        "git@host.example:a.git": "git@host.example:a.git",
+        "../a.git": f"{tmp_path}/a.git",
+    }.items():
+        git("config", "remote.origin.url", written)
+        assert upstream_of(project, os.environ) == Remote(url)
+    git("remote", "add", "fork", HUB)
+    git("config", "branch.main.remote", "fork")
+    git("config", "branch.main.merge", "refs/heads/fix/a")
+    assert upstream_of(project, os.environ) == Remote(HUB, "fix/a")
