@@ -5,13 +5,13 @@ import marshal
 import os
 import signal
 import socket
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, suppress
 from pathlib import Path
 from typing import IO
 
+from depute.core.interpreter import base_interpreter
 from depute.hooks.answers import Outcome
 
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024
@@ -86,7 +86,7 @@ class Commands:
             sinks = [await stack.enter_async_context(aclosing(_Sink())) for _ in range(2)]
             channel, far_end = map(stack.enter_context, socket.socketpair())
             process = await asyncio.create_subprocess_exec(
-                *(_interpreter(), "-I", "-S", "-c", _GATE, str(far_end.fileno())),
+                *(base_interpreter(), "-I", "-S", "-c", _GATE, str(far_end.fileno())),
                 cwd=cwd,
                 stdin=source,
                 stdout=sinks[0].inlet,
@@ -145,11 +145,6 @@ async def _start_shell(script: str, stdin: int) -> asyncio.subprocess.Process:
         stderr=quiet,
         start_new_session=True,
     )
-
-
-def _interpreter() -> str:
-    """The installation's own, since a virtual environment may lie in a project that commands can write."""
-    return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 
 
 async def _open_gate(channel: socket.socket, words: Sequence[str], environ: Mapping[str, str]) -> None:

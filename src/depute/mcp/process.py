@@ -3,11 +3,11 @@
 import asyncio
 import os
 import signal
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from depute.core.interpreter import base_interpreter
 from depute.mcp.entry import ServerConfig
 from depute.mcp.terms import MAX_MESSAGE_BYTES, Terms
 
@@ -39,7 +39,7 @@ async def running(
     far_end, lifeline = os.pipe()
     try:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", Path(__file__).with_name("keeper.py"), str(far_end)),
+            *(base_interpreter(), "-I", "-S", Path(__file__).with_name("keeper.py"), str(far_end)),
             *config.command,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,

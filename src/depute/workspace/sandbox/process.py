@@ -17,6 +17,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from depute.core.interpreter import base_interpreter
 from depute.workspace.sandbox import launcher
 from depute.workspace.sandbox.launcher.supervisor import STARTED
 from depute.workspace.sandbox.output import Output
@@ -78,7 +79,7 @@ def run_process(launch: Launch, text: str, output: Output, must_stop: Callable[[
 
 def _spawn(launch: Launch, channel: socket.socket) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [*launch.around_launcher, _interpreter(), "-I", "-S", "-c", _BOOTSTRAP],
+        [*launch.around_launcher, base_interpreter(), "-I", "-S", "-c", _BOOTSTRAP],
         stdin=channel.fileno(),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -146,12 +147,6 @@ def _message(launch: Launch, text: str) -> bytes:
 def _compiled(name: str) -> tuple[str, object]:
     module: Any = import_module(f"{launcher.__name__}.{name}")
     return module.__name__, module.__loader__.get_code(module.__name__)
-
-
-@cache
-def _interpreter() -> str:
-    """The installation's own, since a virtual environment may lie in a project that commands can write."""
-    return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 
 
 @cache
