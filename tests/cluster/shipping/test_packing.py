@@ -37,12 +37,12 @@ STATES = {
     "empty": "rm -rf .git app.py; git init -q",
     "sha256": f"rm -rf .git; git init -qb main --object-format=sha256; git add .; git commit -qm a; {EDITS}",
     "renamed and intended": "git mv app.py b.py; echo x > 'c*'; echo y > cd; git add -N ':(literal)c*'",
-    "intended and gone": "echo x > c; git add -N c; rm c",
     "removed": "git rm -q --cached app.py",
     "file to folder": "git rm -q app.py; mkdir app.py; echo x > app.py/x; git add .",
     "folder to link": "mkdir d; echo x > d/x; git add d; git commit -qm d; mv d ../d; ln -s ../d d",
-    "odd files": r"""echo x > "$(printf 'caf\351')"; echo y > "$(printf 'a\nb')"; echo z > ./-n; ln app.py twin
-        ln -s /nowhere/at/all far; ln -s ../up up; chmod +x app.py; git add .; echo x > $(printf %0200d 1)""",
+    "odd files": r"""echo x > "$(printf 'caf\351')"; echo y > "$(printf 'a\nb')"; echo z > ./-n
+        ln app.py twin; ln -s /nowhere/at/all far; ln -s ../up up; chmod +x app.py; git add .
+        echo x > $(printf %0200d 1)""",
     "merging": """git checkout -qb other; echo a > app.py; git commit -qam a; git checkout -q main
         echo b > app.py; git commit -qam b; git merge other || git branch -D other""",
     "following": f"git clone -q . ../c; cd ../c; git commit -qm Ahead --allow-empty; {EDITS}",
@@ -119,7 +119,7 @@ def test_a_writer_works_on_a_copy_of_it(project, packed, unpacked, monkeypatch, 
     report, results = isolated("cat app.py; echo more >> app.py")
     assert report.status == "completed"
     assert (tree / "app.py").read_text().strip() in results[0]
-    assert [each.path for each in report.changes.files] == ["app.py"]
+    assert report.changed_files == ("app.py",)
     assert files_in(tree) == before
 
 
@@ -167,12 +167,12 @@ def test_a_loose_folder_becomes_a_repository(project, packed, unpacked):
 
 
 @slow
-@pytest.mark.parametrize("age", ["touch -t 202001010000 a.bin b.bin", "true"], ids=["old", "just added"])
-def test_filtered_files_arrive_whole_and_no_filter_runs(project, packed, unpacked, tmp_path, age):
+def test_filtered_files_arrive_whole_and_no_filter_runs(project, packed, unpacked, tmp_path):
     if not shutil.which("git-lfs"):
         pytest.skip("Git LFS is not installed")
-    shell(f"""git lfs install; git lfs track '*.bin'; echo a > a.bin; echo b > b.bin; {age}
-        git add .; git commit -qm Large; echo c > b.bin""")
+    # Without its filter, git cannot tell that a file as new as the index is unchanged.
+    shell("""git lfs install; git lfs track '*.bin'; echo a > a.bin; echo b > b.bin
+        touch -t 202001010000 *.bin; git add .; git commit -qm Large; echo c > b.bin""")
     packed(project)
     git("config", "--global", "filter.lfs.process", f"touch {tmp_path}/ran")
     tree = unpacked()

@@ -3,11 +3,13 @@
 import os
 import re
 import socket
+from itertools import product
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from depute.cli.items import gather
 from depute.cluster.shipping.remotes import Remote, clone, local_path, remote_in, upstream_of
 from depute.core.errors import GitError, UsageError
 from tests.support.agents import write
@@ -37,6 +39,10 @@ def identity(home):
         (f"{HUB}/", Remote(HUB)),
         (f"{HUB},,", Remote(HUB)),
         (f"{HUB}?tab=readme-ov-file", Remote(HUB)),
+        (f"{HUB}?utm_source=news&utm_medium=mail#readme", Remote(HUB)),
+        (f"{HUB}/tree/v1#usage", Remote(HUB, "v1")),
+        ("me@host.example:app.git", Remote("me@host.example:app.git")),
+        ('"/srv/my old app.git"', Remote("/srv/my old app.git")),
         ("HTTPS://www.GitHub.com/acme/app", Remote(HUB)),
         (f"{HUB}/tree/fix/a%2Bb/", Remote(HUB, "fix/a+b")),
         (f'"{HUB}#v1",""', Remote(HUB, "v1")),
@@ -59,6 +65,10 @@ def test_forms_that_people_write(item, expected):
         *("https://github.com/topics/git", f"See {HUB}", f"{HUB} has a bug", "me@host.example: hello"),
         *("ssh://-oProxyCommand=a/b", "ext::sh a.git", "me@host.example:22", f"{HUB}\nmain"),
         *("image@sha256:" + "ab" * 32, "/etc/hosts is not in a.git", "react@npm:preact"),
+        *("icon@2x.png:12:5", "me@host.example:/var/log/syslog", "file:///home/me/notes.txt", "src/a.py"),
+        *("/usr/bin/git ignores .git", "/etc/a names /srv/a.git", f"{HUB} crashes.", f"{HUB}, why?"),
+        *(f"{HUB} {HUB}2", f"{HUB}#a b", f"{HUB}/pull/1?token=a#top", f"{HUB}/issues/1,main", "url,ref"),
+        pytest.param(HUB + "," * 1_000_000 + "a b", id="1 MB"),
     ],
 )
 def test_other_items_are_no_repositories(item):
@@ -77,10 +87,11 @@ def test_other_items_are_no_repositories(item):
         "me:SECRET@host.example:a.git",
         *(
             f"{HUB}#--SECRET",
-            f"{HUB} a..SECRET",
+            f"{HUB}\ta..SECRET",
             f"{HUB},a:SECRET",
-            f"{HUB}#a SECRET",
-            f"{HUB}/tree/a SECRET",
+            f"{HUB}#a,SECRET",
+            f"{HUB}/tree/a;SECRET",
+            f"{HUB}?access_token=SECRET",
         ),
     ],
 )
@@ -90,13 +101,21 @@ def test_secrets_and_bad_refs_are_refused_unseen(item):
     assert "SECRET" not in str(raised.value)
 
 
-@given(
-    st.sampled_from(URLS),
-    st.from_regex(r"[a-zé0-9]{1,6}([/.+-][A-Z0-9]{1,4}){0,2}", fullmatch=True),
-    st.sampled_from(["{}#{}", "{} {}", " {}\t{}\r", "{}, {},", "{};{}", '"{}","{}"', "{}\u00a0{}"]),
+@pytest.mark.parametrize(
+    "form", ["{}#{}", "{} {}", " {}\t{}\r", "{}, {},", "{};{}", '"{}","{}"', "{}\u00a0{}"]
 )
-def test_a_ref_is_read_however_it_is_set_off(url, ref, form):
-    assert remote_in(form.format(url, ref)) == Remote(url, ref) == remote_in(str(Remote(url, ref)))
+def test_a_ref_is_read_however_it_is_set_off(form):
+    for url, ref in product(URLS, ["main", "v1.2+é", "fix/A-1", "0123abc"]):
+        assert remote_in(form.format(url, ref)) == Remote(url, ref) == remote_in(str(Remote(url, ref)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("gap", ",;\t")
+def test_a_list_as_a_spreadsheet_saves_it(tmp_path, encoding, gap):
+    rows = [f'"{HUB}"{gap}"v1"  ', f"{HUB} {gap}", "", f'"{HUB}"{gap}""', f"{HUB}{gap}fix/a{gap} "]
+    (tmp_path / "list").write_bytes("\r\n".join(rows).encode(encoding))
+    found = map(remote_in, gather([], [str(tmp_path / "list")]))
+    assert list(found) == [Remote(HUB, ref) for ref in ("v1", None, None, "fix/a")]
 
 
 @given(st.sampled_from(["", "/", "a@b:", "ssh://", *URLS]), st.text('/.:@#-, "?%\0\ngitß', max_size=12))

@@ -17,6 +17,7 @@ from depute.workspace.sandbox.folders import remove_tree
 
 DEPTH = 100
 
+_LONGEST_ITEM = 4096  # Room for a long token, and a bound on the patterns' work.
 _FORGES = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org")
 _NAME_THE_USER = ("bitbucket.org",)  # In the address that it offers for cloning.
 _FORGE_PAGES = (
@@ -40,13 +41,15 @@ _URL = re.compile(
 # A password may hold any sign, even one that ends a URL's first part.
 _WITH_PASSWORD = re.compile(r'("?[\w+]+://)[^\s/:\[]*:(?!\d*/)\S*@([^\s@]+(?:\s[^@]*)?)')
 _SCP = re.compile(
-    r"\w[\w.+-]*(?P<password>:[^/]+)?@(?!(?:sha256|sha512|npm|workspace):)"  # Images and packages are named so too.
-    r"(?:\w[\w.-]*|\[[\da-fA-F:.]+\]):(?![:-]|\d+$)[^\s@]+"
+    r"(?P<user>\w[\w.+-]*)(?P<password>:[^/]+)?@(?:\w[\w.-]*|\[[\da-fA-F:.]+\]):[^\s@:-][^\s@]*"
 )
+_SECRET_QUERY = re.compile("token|key|pass|secret|auth|sig", re.IGNORECASE)
 _FORGE_PATH = re.compile(r"(?P<path>/(?P<owner>[\w.-]+)/[\w.-]+)(?:/(?:-/)?tree/(?P<ref>.+))?")
+# A folder's name may have a space, but a sentence that starts with a path has more.
 _CELLS = re.compile(
-    r"""(?: "(?P<quoted>[^"]+)" | (?P<path>/[^\t"]*?\.git/?) | (?P<plain>[^\s,;"\#]+) )
-    (?: \#(?P<fragment>[^\s,;]*) | [\s,;]+ (?P<cell>"[^"]*"|[^\s,;]+) )? [\s,;]*""",
+    r"""(?: "(?P<quoted>[^"]+)" | (?P<plain> [^\s,;"]+
+        | (?:/[^/\s"\#]+(?:[ ][^/\s"\#]+)?)+\.git/?(?:\#[^\s,;]*)? ) )
+    (?: (?P<gap>[\s,;]++) (?P<cell>"[^"]*"|[^\s,;]++) )? [\s,;]*+""",
     re.VERBOSE,
 )
 _USABLE_REF = re.compile(r"(?!.*(?:\.\.|//|/\.|@\{|\.lock(?:/|$)|[./]$))\w[^\s~^:?*\[\\]*")
@@ -70,32 +73,35 @@ class Remote(Struct, frozen=True):
 
 def remote_in(item: str) -> Remote | None:
     """The repository, if the item is one and no more. Raises `UsageError`."""
-    if (hidden := _WITH_PASSWORD.fullmatch(item := item.strip())) and remote_in(f"{hidden[1]}{hidden[2]}"):
-        raise _holds_a_secret(hidden[2].partition("?")[0].split()[0])
-    if "\n" in item or not (cells := _CELLS.fullmatch(item)):
+    if len(item := item.strip()) > _LONGEST_ITEM or "\n" in item:
         return None
-    address, _, fragment = (cells["quoted"] or cells["path"] or cells["plain"]).strip().partition("#")
+    if (hidden := _WITH_PASSWORD.fullmatch(item)) and remote_in(f"{hidden[1]}{hidden[2]}"):
+        raise _holds_a_secret(hidden[2].partition("?")[0].split()[0])
+    if not (cells := _CELLS.fullmatch(item)):
+        return None
+    address, _, fragment = (cells["quoted"] or cells["plain"]).strip().partition("#")
     if not address.isprintable() or not (remote := _at(address)):
         return None
-    written = (remote.ref, fragment, cells["fragment"], (cells["cell"] or "").strip('" '))
-    refs = {each for each in written if each}
-    if len(refs) > 1:
-        raise UsageError(f"An item gives two refs for {remote.url}. Keep one.")
-    ref = refs.pop() if refs else None
-    if ref and not (ref.isprintable() and _USABLE_REF.fullmatch(ref)):
-        # It is not shown, since a list's second column could be anything.
-        raise UsageError(f"What follows {remote.url} in an item cannot be a branch, a tag or a commit.")
-    return Remote(remote.url, ref)
+    in_address = remote.ref or ("" if fragment == "readme" else fragment)
+    in_cell = (cells["cell"] or "").strip('" ')
+    ref = in_address or in_cell
+    is_usable = not ref or (ref.isprintable() and _USABLE_REF.fullmatch(ref))
+    if is_usable and in_cell in ("", ref):
+        return Remote(remote.url, ref or None)
+    if (cells["gap"] or "").endswith(" "):  # A short sentence, rather than a row of a table.
+        return None
+    # It is not shown, since a list's second column could be anything.
+    raise UsageError(f"What follows {remote.url} in an item must be one branch, tag or commit.")
 
 
 def _at(address: str) -> Remote | None:
+    has_suffix = address.rstrip("/").endswith(".git")
     if address.startswith("/"):
-        # A name may have a space, but a sentence that starts with a path has more.
-        is_repository = address.rstrip("/").endswith(".git") and not re.search(" [^/]* [^/]* ", address)
-        return Remote(address.rstrip("/")) if is_repository else None
+        return Remote(address.rstrip("/")) if has_suffix else None
     if url := _URL.fullmatch(address):
         return _at_url(url)
-    if not (scp := _SCP.fullmatch(address)):
+    # Images, packages and lines of grep have this shape too.
+    if not ((scp := _SCP.fullmatch(address)) and (has_suffix or scp["user"] == "git")):
         return None
     if scp["password"]:
         raise _holds_a_secret(address.rpartition("@")[2])
@@ -107,15 +113,18 @@ def _at_url(url: re.Match[str]) -> Remote | None:
     is_web, user = scheme.startswith("http"), url["user"] or ""
     if not (path and (host or scheme == "file")):
         return None
+    may_be_document = is_web or (scheme == "file" and "." in path.rpartition("/")[2])
     forge = host.lower().removeprefix("www.")
     page = _FORGE_PATH.fullmatch(path) if is_web and forge in _FORGES else None
     if page and page["owner"] not in _FORGE_PAGES:
         host, path, ref = forge, page["path"], page["ref"] and unquote(page["ref"])
-    elif is_web and not (url["prefix"] or path.endswith(".git")):
+    elif may_be_document and not (url["prefix"] or path.endswith(".git")):
         return None
-    # Over HTTP, a token is often given as the user's name. A browser adds the harmless queries.
+    # Over HTTP, a token is often given as the user's name.
     may_be_token = is_web and user and forge not in _NAME_THE_USER
-    if ":" in user or may_be_token or not re.fullmatch(r"((tab|ref_type)=[\w-]+)?", url["query"] or ""):
+    # Browsers and newsletters add harmless queries to a page's address.
+    has_odd_query = url["query"] and (path.endswith(".git") or not page or _SECRET_QUERY.search(url["query"]))
+    if ":" in user or may_be_token or has_odd_query:
         raise _holds_a_secret(f"{scheme}://{host}{path}")
     if url["prefix"] and "@" in path:  # As pip writes a ref.
         path, _, ref = path.rpartition("@")
