@@ -14,6 +14,7 @@ import depute
 from depute.cli import stored
 from depute.core import events
 from depute.core.errors import StorageError, UsageError
+from depute.journal import results
 from depute.journal.runs import Run
 from depute.journal.steps import StoredStep, save_step
 from depute.testing import Price, call
@@ -116,12 +117,12 @@ def test_an_interrupted_or_damaged_journal_shows_what_it_has():
 def test_a_workflow_has_its_result():
     report, _ = run_script(["Done."], session_id="flow")
     result = {"text": "**Two** findings", "data": {"count": 2}, "error": "One part is missing."}
-    save_step(Run(Path(report.journal).parent), StoredStep(stored.RESULT_KEY, result))
+    save_step(Run(Path(report.journal).parent), StoredStep(results.RESULT_KEY, result))
     shown = data_of("flow")[0]["result"]
     assert ["strong", "Two"] in shown["body"][0]
     assert (json.loads(shown["data"]), shown["error"]) == ({"count": 2}, result["error"])
     assert data_of(report.id)[0]["result"] is None
-    save_step(Run(Path(report.journal).parent), StoredStep(stored.COMMAND_KEY, {"job": "ReviewJob"}))
+    save_step(Run(Path(report.journal).parent), StoredStep(results.COMMAND_KEY, {"job": "ReviewJob"}))
     assert data_of("flow")[0]["result"]["body"] == [["pre", result["text"]]]
 
 

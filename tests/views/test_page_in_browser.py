@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 import depute
 from depute.cli import stored
 from depute.core import events
+from depute.journal import results
 from depute.journal.runs import Run
 from depute.journal.steps import StoredStep, save_step
 from depute.testing import call
@@ -161,7 +162,7 @@ def test_hostile_text_in_every_field_stays_text_at_phone_width(visit):
     for each in reports:
         rewrite(each.journal, spoil)
     result = {"text": HOSTILE, "data": {HOSTILE: HOSTILE}, "error": HOSTILE}
-    save_step(Run(Path(reports[0].journal).parent), StoredStep(stored.RESULT_KEY, result))
+    save_step(Run(Path(reports[0].journal).parent), StoredStep(results.RESULT_KEY, result))
     page = visit("bad", width=360)
     for row in page.locator("#rows .row").all():
         row.click()

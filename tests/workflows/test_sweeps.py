@@ -13,7 +13,8 @@ import depute
 from depute.core.model import Price
 from depute.core.text import byte_size
 from depute.testing import ModelError, ScriptedModel, call
-from depute.workflows.each import MOST_FAILURES_IN_A_ROW, SweepError, each
+from depute.workflows.brake import MOST_FAILURES_IN_A_ROW
+from depute.workflows.each import SweepError, each
 from depute.workflows.reduce import _divided, reduce
 from depute.workflows.refine import Standard, refine
 from tests.support.agents import agent

@@ -24,11 +24,12 @@ from depute.cli.run import run
 from depute.cli.serve import serve
 from depute.cli.tasks import tasks
 from depute.cli.trust import trust
+from depute.cli.worker import worker
 from depute.core.errors import DeputeError, UsageError
 from depute.core.version import VERSION
 
 _SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"]}
-_RUNNING = (run, review, explore, build, resume, serve, action)
+_RUNNING = (run, review, explore, build, resume, serve, action, worker)
 _MANAGING = (tasks, agents, lint, evaluate, plugin, doctor, trust)
 _PRINT = re.compile("--print|-c?pc?")
 

@@ -8,15 +8,15 @@ from typing import Any, Protocol, Self
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from depute.cli import conclusion
 from depute.cli.process import Manner, Process, open_process
 from depute.cli.progress import ProgressView
 from depute.cli.result import workflow_result
-from depute.cli.stored import COMMAND_KEY, RESULT_KEY, Result
 from depute.cli.terminal import say, say_json, silence
 from depute.core.errors import DeputeError, StorageError
+from depute.core.receipt import Report
+from depute.journal.results import COMMAND_KEY, RESULT_KEY, Result
 from depute.journal.runs import Run
 from depute.journal.steps import StoredStep, load_step, save_step
 from depute.runtime.api import Runtime
@@ -102,9 +102,12 @@ def conduct(job: Job, options: Options, *, output_format: str = "text", detached
         finally:
             if process.has_begun and not process.is_resumed and not any(process.run.journals()):
                 process.forget()
-        if output_format == "json" and job.prints_json_lines:
-            outcome = replace(outcome, is_printed=True)
-        _conclude(outcome, process, output_format, time.monotonic() - began)
+        if process.signal == signal.SIGPIPE:
+            silence(1, 2)
+        reports, seconds = process.runtime.reports, time.monotonic() - began
+        conclude(
+            outcome, process.view, reports, process.run, seconds, prints_json_lines=job.prints_json_lines
+        )
     return 128 + process.signal if process.signal else 1 if outcome.error else outcome.exit
 
 
@@ -161,17 +164,23 @@ async def _keep(runtime: Runtime, run: Run, key: str, value: object) -> None:
         runtime.notify(f"The run's record is incomplete. {error.filename}: {error.strerror}.")
 
 
-def _conclude(outcome: Outcome, process: Process, output_format: str, seconds: float) -> None:
-    if process.signal == signal.SIGPIPE:
-        silence(1, 2)
-    process.view.stop()
-    run, reports = process.run, process.runtime.reports
-    if outcome.is_printed:
+def conclude(
+    outcome: Outcome,
+    view: ProgressView,
+    reports: list[Report],
+    run: Run,
+    seconds: float,
+    *,
+    prints_json_lines: bool,
+) -> None:
+    view.stop()
+    if outcome.is_printed or (prints_json_lines and view.output_format == "json"):
         pass
-    elif output_format in ("json", "stream-json"):
+    elif view.output_format in ("json", "stream-json"):
         summary = workflow_result(outcome.text, outcome.data, outcome.error, seconds, reports, run.id)
         say_json(summary, indent=0)
     elif outcome.text:
         say(outcome.text)
-    can_go_on = not process.is_forgotten and has_steps_left(run)
-    process.view.tell(*conclusion.of_workflow(reports, seconds, outcome.error, run.id if can_go_on else None))
+    view.tell(
+        *conclusion.of_workflow(reports, seconds, outcome.error, run.id if has_steps_left(run) else None)
+    )

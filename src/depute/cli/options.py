@@ -70,6 +70,11 @@ debug = together(
     ),
 )
 
+folders = together(
+    click.option("--add-dir", "add_dirs", multiple=True, metavar="DIR", help="Another folder to work in."),
+    click.option("--plugin-dir", "plugin_dirs", multiple=True, metavar="DIR", help="A plugin for this run."),
+)
+
 discovery = together(
     click.option(
         "--agents",
@@ -78,17 +83,12 @@ discovery = together(
         callback=once,
         help="More agents, above the project's and your own.",
     ),
-    click.option("--add-dir", "add_dirs", multiple=True, metavar="DIR", help="Another folder to work in."),
-    click.option("--plugin-dir", "plugin_dirs", multiple=True, metavar="DIR", help="A plugin for this run."),
+    folders,
     click.option("--trust", is_flag=True, help="Trust this folder for this run."),
     debug,
 )
 
-set_up_but_model = together(
-    click.option("--fallback-model", metavar="MODEL", help="The model to go on with if one fails."),
-    click.option(
-        "--effort", type=click.Choice(_EFFORTS, case_sensitive=False), help="How hard the model thinks."
-    ),
+tools_and_rules = together(
     click.option("--tools", multiple=True, metavar="NAMES", help="The only tools that agents may have."),
     click.option(
         "--allowedTools",
@@ -116,6 +116,14 @@ set_up_but_model = together(
     ),
     click.option("--mcp-config", multiple=True, metavar="JSON|FILE", help="More MCP servers."),
     click.option("--strict-mcp-config", is_flag=True, help="Use no other MCP servers."),
+)
+
+set_up_but_model = together(
+    click.option("--fallback-model", metavar="MODEL", help="The model to go on with if one fails."),
+    click.option(
+        "--effort", type=click.Choice(_EFFORTS, case_sensitive=False), help="How hard the model thinks."
+    ),
+    tools_and_rules,
     click.option("--permission-prompt-tool", metavar="TOOL", help="An MCP tool that answers for the user."),
     click.option("--no-project-hooks", is_flag=True, help="Run without this project's hooks."),
     click.option("--no-hooks", is_flag=True, help="Run without your own and plugins' hooks too."),
@@ -153,6 +161,33 @@ here = click.option(
 )
 
 json_schema = click.option("--json-schema", metavar="JSON|FILE", help="A schema that the report must fit.")
+
+
+def cluster(*, required: bool = False) -> Callable[[_F], _F]:
+    return together(
+        click.option(
+            "--cluster", metavar="ADDRESS", required=required, help="A Temporal server, as HOST:PORT."
+        ),
+        click.option("--store", metavar="DIR", help="The folder that its machines share (DEPUTE_STORE)."),
+        click.option("--queue", metavar="NAME", help="Which of its workers (depute)."),
+    )
+
+
+def _look_in_store(_context: click.Context, _option: click.Parameter, folder: str | None) -> None:
+    if folder:
+        from depute.cluster.store import Store
+        from depute.runtime.places import find_places
+
+        Store.open(folder, find_places(), may_found=False)
+
+
+known_store = click.option(
+    "--store",
+    metavar="DIR",
+    expose_value=False,
+    callback=_look_in_store,
+    help="A cluster's store to look in too, from now on.",
+)
 
 
 def text_or_file(name: str, about: str) -> Callable[[_F], _F]:

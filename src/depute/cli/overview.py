@@ -15,6 +15,7 @@ from depute.cli.terminal import say, say_fields, say_json, warn
 from depute.core.errors import StorageError
 from depute.core.receipt import Bill, Report
 from depute.core.text import counted, dollars, one_line
+from depute.journal.results import Result, result_of
 from depute.journal.runs import Run
 from depute.journal.summary import Summary
 from depute.runtime.finding import find
@@ -112,9 +113,9 @@ class Snapshot:
             yield f"  and {', '.join(f'{count:,} {status}' for status, count in rest.items())}"
 
 
-def _result_of(run: Run) -> stored.Result | None:
+def _result_of(run: Run) -> Result | None:
     try:
-        return stored.result_of(run)
+        return result_of(run)
     except StorageError as error:
         warn(str(error))
         return None

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from depute.cli.overview import Snapshot
-from depute.cli.stored import COMMAND_KEY, Result
 from depute.cli.terminal import warn
 from depute.core.errors import StorageError, UsageError
 from depute.core.json_text import is_inline
 from depute.core.replacing import replace_file
+from depute.journal.results import COMMAND_KEY, Result
 from depute.journal.runs import Run
 from depute.journal.steps import load_step
 from depute.providers import known

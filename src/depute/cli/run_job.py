@@ -1,20 +1,24 @@
 """`depute run` as a workflow: over many items, or until the work passes."""
 
 from contextlib import aclosing
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec.structs import replace
 
 from depute.cli.jobs import Outcome
 from depute.cli.model_job import ModelJob
 from depute.cli.progress import ProgressView
-from depute.cli.sweep_view import SweepView, complaint, outcome_of
+from depute.cli.sweep_view import SweepView, outcome_of
 from depute.core.model import Effort
 from depute.runtime.api import Runtime
 from depute.runtime.options import Options
 from depute.workflows.each import SweepError, each
 from depute.workflows.reduce import COMBINE, reduce
-from depute.workflows.refine import Standard, refine
+from depute.workflows.refine import Standard, see_through
+from depute.workflows.shortfall import complaint, is_worth_reducing
+
+if TYPE_CHECKING:
+    from depute.cluster import papers
 
 
 class RunJob(ModelJob, frozen=True, kw_only=True):
@@ -37,6 +41,12 @@ class RunJob(ModelJob, frozen=True, kw_only=True):
     def under(self, options: Options) -> Self:
         return replace(super().under(options), effort=options.get("effort") or self.effort)
 
+    def for_cluster(self, output_format: str) -> "papers.Job":
+        from depute.cluster import papers
+
+        names = ("agent", "task", "shared", "items", "standard", "reducer", "goal", "schema")
+        return papers.Job(**{name: getattr(self, name) for name in names}, output_format=output_format)
+
     async def run(self, runtime: Runtime, view: ProgressView) -> Outcome:
         runtime.find(self.agent)
         for later in filter(None, [self.standard.judge, self.reducer]):
@@ -45,8 +55,7 @@ class RunJob(ModelJob, frozen=True, kw_only=True):
             return await self._sweep(runtime, view, self.items)
         if self.standard.until:
             await runtime.vet_check(self.standard.until)
-        report = await runtime.run(self.agent, self.task, key="task", **self._terms)
-        last = await refine(runtime, report, self.task, self.standard, key="task")
+        last = await see_through(runtime, self.agent, self.task, self.standard, key="task", **self._terms)
         return outcome_of(last.report, complaint(last.failure, last.rounds) if last.failure else None, view)
 
     async def _sweep(self, runtime: Runtime, view: ProgressView, items: list[str]) -> Outcome:
@@ -60,8 +69,8 @@ class RunJob(ModelJob, frozen=True, kw_only=True):
                     sweep.show(result)
         except SweepError as error:
             runtime.stop()  # Every step has its answer, but the run has not finished.
-            return sweep.conclude(halted_by=error.failure)
-        if not self.reducer or not sweep.is_worth_reducing:
+            return sweep.conclude(halted_by=error.failure.cause)
+        if not self.reducer or not is_worth_reducing(sweep.results):
             return sweep.conclude()
         goal = self.goal or COMBINE
         report = await reduce(runtime, self.reducer, self.task, sweep.results, goal=goal, output=self.schema)

@@ -9,10 +9,12 @@ from typing import Any
 
 from depute.cli import conclusion
 from depute.cli.process import Manner, Process, open_process
+from depute.cli.progress import ProgressView
 from depute.cli.result import result
 from depute.cli.terminal import say, say_json, silence
 from depute.core.errors import UsageError
 from depute.core.json_text import load_argument
+from depute.core.receipt import Report
 from depute.core.rules import parse_rule
 from depute.runtime.api import Runtime
 from depute.runtime.options import Options
@@ -92,14 +94,30 @@ class _Conversation:
         heads = [each for each in reports if each.id in wanted] or reports[:1]
         shown = {each.id for each in heads}
         others = [each for each in reports if each.id not in shown]
-        self._process.view.stop()
-        if self._manner.output_format != "text":
-            say_json(result([*heads, *others], self._runtime.id), indent=0)
-        for report in heads if self._manner.output_format == "text" else ():
-            if report.output is not None:
-                say_json(report.output)
-            elif report.text:
-                say(report.text)
-        run_id = None if self._process.is_forgotten else self._runtime.id
-        self._process.view.tell(*conclusion.of_run(heads, others, run_id))
-        self._status = max(self._status, *(int(each.status != "completed") for each in heads))
+        process, output_format = self._process, self._manner.output_format
+        status = conclude(
+            heads, others, process.view, output_format, self._runtime.id, has_record=not process.is_forgotten
+        )
+        self._status = max(self._status, status)
+
+
+def conclude(
+    heads: list[Report],
+    others: list[Report],
+    view: ProgressView,
+    output_format: str,
+    run_id: str,
+    *,
+    has_record: bool,
+) -> int:
+    """Prints the reports of `heads`, and gives the exit status."""
+    view.stop()
+    if output_format != "text":
+        say_json(result([*heads, *others], run_id), indent=0)
+    for report in heads if output_format == "text" else ():
+        if report.output is not None:
+            say_json(report.output)
+        elif report.text:
+            say(report.text)
+    view.tell(*conclusion.of_run(heads, others, run_id if has_record else None))
+    return int(any(each.status != "completed" for each in heads))

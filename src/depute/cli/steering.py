@@ -11,6 +11,7 @@ from depute.cli.running import drive
 from depute.cli.terminal import say_json, warn
 from depute.core.errors import StorageError, UsageError
 from depute.journal.letters import POLL_SECONDS, Letter, deliver
+from depute.journal.runs import ClusterRun
 from depute.runtime.opening import principal
 from depute.runtime.options import Options
 from depute.runtime.task import checked
@@ -25,7 +26,12 @@ def send_message(prefix: str, message: str | None, options: Options, manner: Man
             f"Run {run.id} is under way, so it cannot take new flags ({', '.join(options)}). "
             "Drop them, or stop it first."
         )
-    if options or not deliver(run, Letter(agent_id, text)):
+    if isinstance(run, ClusterRun):
+        if options or run.summary(agent_id).receipt or not deliver(run, Letter(agent_id, text)):
+            raise UsageError(
+                f"No worker is running {agent_id}, and on a cluster only such an agent can be steered."
+            )
+    elif options or not deliver(run, Letter(agent_id, text)):
         return drive(lambda runtime: [runtime.send(agent_id, text)], options | {"resume": run.id}, manner)
     if manner.output_format != "text":
         say_json({"type": "sent", "session_id": run.id, "id": agent_id}, indent=0)
@@ -35,6 +41,9 @@ def send_message(prefix: str, message: str | None, options: Options, manner: Man
 
 def stop_work(prefix: str) -> None:
     run, agent_id = stored.runs().find(prefix)
+    if isinstance(run, ClusterRun) and run.is_live and not agent_id:
+        _stop_on_cluster(run)
+        return
     is_a_workflow = False  # It is at work between its agents too, as during a check.
     with suppress(StorageError):
         is_a_workflow = agent_id is None and stored_job(run) is not None
@@ -50,3 +59,13 @@ def stop_work(prefix: str) -> None:
     while is_at_work():
         time.sleep(POLL_SECONDS / 4)
     warn(f"Stopped {agent_id or run.id}.")
+
+
+def _stop_on_cluster(run: ClusterRun) -> None:
+    from depute.cluster.closing import stop
+    from depute.cluster.records import Records
+
+    doubt = (
+        "" if stop(Records(run.folder)) else " No worker has confirmed it, but each will stop once it looks."
+    )
+    warn(f"Stopped {run.id}.{doubt}")

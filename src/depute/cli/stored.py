@@ -3,37 +3,27 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any
-
-import msgspec
 
 from depute.cli.terminal import warn
 from depute.core.errors import StorageError, UsageError
-from depute.journal.runs import Run, Runs
+from depute.journal.results import COMMAND_KEY
+from depute.journal.runs import ClusterRun, Run, Runs
 from depute.journal.steps import load_step
 from depute.runtime.places import find_places
 from depute.views.conversations import NO_CONVERSATION, conversations
 
-COMMAND_KEY = "depute: the command"
-RESULT_KEY = "depute: the result"
-
 _OTHERS_LOOKED_AT = 10
 
 
-class Result(msgspec.Struct, frozen=True):
-    """How a workflow's command ended."""
-
-    text: str
-    data: Any
-    error: str | None
-
-
 def runs() -> Runs:
-    return Runs(find_places().state)
+    return Runs(find_places().state, with_stores=True)
 
 
 def latest(*, everywhere: bool = False) -> Iterator[Run]:
-    return runs().latest(None if everywhere else find_places().root)
+    found = (every := runs()).latest(None if everywhere else find_places().root)
+    for why in every.unreachable:
+        warn(why)
+    return found
 
 
 def latest_interrupted() -> str:
@@ -48,6 +38,8 @@ def latest_interrupted() -> str:
 
 def _can_be_finished(run: Run) -> bool:
     with suppress(StorageError):
+        if isinstance(run, ClusterRun):
+            return run.is_of_a_command and run.was_interrupted()
         return bool(
             not run.is_live and run.manifest() and run.was_interrupted() and not awaits_its_program(run)
         )
@@ -58,11 +50,6 @@ def awaits_its_program(run: Run) -> bool:
     """Whether it is a workflow that Python began, and has steps left."""
     manifest = run.manifest()
     return bool(manifest and manifest.steps == "open" and not load_step(run, COMMAND_KEY))
-
-
-def result_of(run: Run) -> Result | None:
-    step = load_step(run, RESULT_KEY)
-    return msgspec.convert(step.value, Result | None) if step else None
 
 
 def latest_conversation() -> str:

@@ -30,6 +30,7 @@ def tasks() -> None:
 @_everywhere
 @click.option("--limit", type=click.IntRange(min=1), default=10, metavar="N", help="How many runs (10).")
 @options.as_json
+@options.known_store
 @options.debug
 def list_tasks(everywhere: bool, limit: int, as_json: bool) -> None:
     """List the latest runs, with their agents."""
@@ -44,6 +45,7 @@ def list_tasks(everywhere: bool, limit: int, as_json: bool) -> None:
 @_round
 @click.option("--html", metavar="FILE", help="Write it all as one web page. - is standard output.")
 @options.as_json
+@options.known_store
 @options.debug
 def show(prefix: str, diff: bool, round_number: int | None, html: str | None, as_json: bool) -> None:
     """Show where a run or an agent stands, and its report."""
@@ -69,6 +71,7 @@ def show(prefix: str, diff: bool, round_number: int | None, html: str | None, as
 @click.option("--force", is_flag=True, help="In a conflict, take the agent's version.")
 @_dry_run
 @options.as_json
+@options.known_store
 @options.debug
 def apply(prefix: str, force: bool, dry_run: bool, as_json: bool) -> None:
     """Merge an isolated agent's work into your files as they are now.
@@ -89,6 +92,7 @@ def apply(prefix: str, force: bool, dry_run: bool, as_json: bool) -> None:
 )
 @_dry_run
 @options.as_json
+@options.known_store
 @options.debug
 def undo(
     prefix: str, paths: tuple[str, ...], round_number: int | None, force: bool, dry_run: bool, as_json: bool
@@ -107,6 +111,7 @@ def undo(
 @_id
 @click.option("-f", "--follow", is_flag=True, help="Go on until it ends.")
 @options.as_json
+@options.known_store
 @options.debug
 def logs(prefix: str, follow: bool, as_json: bool) -> None:
     """Print an agent's transcript, or those of a whole run."""
@@ -119,6 +124,7 @@ def logs(prefix: str, follow: bool, as_json: bool) -> None:
 @_id
 @click.argument("message", required=False)
 @options.here
+@options.known_store
 @options.output
 @options.set_up
 def send(prefix: str, message: str | None, output_format: str, bg: bool, **flags: Any) -> int:
@@ -135,6 +141,7 @@ def send(prefix: str, message: str | None, output_format: str, bg: bool, **flags
 
 @tasks.command()
 @_id
+@options.known_store
 @options.debug
 def stop(prefix: str) -> None:
     """Stop an agent and all that it started, or a whole run."""
@@ -151,6 +158,7 @@ def stop(prefix: str) -> None:
 @_everywhere
 @click.option("--force", is_flag=True, help="Delete the runs named even if only they hold some work.")
 @_dry_run
+@options.known_store
 @options.debug
 def prune(prefixes: tuple[str, ...], older_than: float, everywhere: bool, force: bool, dry_run: bool) -> int:
     """Delete the records of old runs that have ended, or of the runs named.

@@ -24,6 +24,8 @@ class Places(Struct, frozen=True, kw_only=True):
     data: Path
     state: Path
     cache: Path
+    hidden: tuple[Path, ...] = ()
+    """On a cluster's worker, the folders with other runs in them. `root` lies in one."""
     checkout: "Places | None" = None
     """For an isolated agent: the user's own, of whose project `root` is a copy."""
     is_mounted: bool = False
@@ -37,6 +39,11 @@ class Places(Struct, frozen=True, kw_only=True):
     @property
     def users(self) -> "Places":
         return self.checkout or self
+
+    @property
+    def private(self) -> tuple[Path, ...]:
+        """What no agent may read."""
+        return self.state, self.config, *self.hidden
 
     @property
     def trees(self) -> tuple[Path, ...]:
@@ -85,6 +92,11 @@ class Places(Struct, frozen=True, kw_only=True):
         if self.checkout and f"{path}/".startswith(f"{self.root}/"):
             return f"{self.checkout.root}{str(path).removeprefix(str(self.root))}"
         return str(path)
+
+    @property
+    def working_folder(self) -> Path:
+        """As commands see it."""
+        return self.users.cwd if self.is_mounted else self.cwd
 
     def show(self, path: str | Path) -> str:
         """A path as models and receipts see it: relative where it lies below the working folder."""

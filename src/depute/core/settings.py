@@ -54,6 +54,8 @@ class Limits(_Table, frozen=True):
     retry_seconds: Annotated[float, Meta(ge=0)] = 300
     stall_seconds: Amount = 120
     check_seconds: Amount = 600
+    heartbeat_seconds: Annotated[float, Meta(ge=1, le=3600)] = 30
+    """How long a cluster's worker may be silent before another takes its agents."""
 
 
 class SandboxSettings(_Table, frozen=True):

@@ -13,9 +13,12 @@ _T = TypeVar("_T")
 
 
 def save_json(path: Path, value: msgspec.Struct, version: int) -> None:
+    replace_file(path, as_json(value, version), 0o600, durable=False)
+
+
+def as_json(value: msgspec.Struct, version: int) -> bytes:
     # The standard library's JSON keeps a path that is not UTF-8.
-    text = json.dumps({"version": version, **msgspec.to_builtins(value)})
-    replace_file(path, text.encode(), 0o600, durable=False)
+    return json.dumps({"version": version, **msgspec.to_builtins(value)}).encode()
 
 
 def load_json(path: Path, kind: type[_T], version: int) -> _T:

@@ -104,7 +104,7 @@ class Library:
     def __init__(
         self,
         places: Places,
-        flag: str | Sequence[Agent] | None = None,
+        flag: str | Sequence[Agent | Definition] | None = None,
         sources: Collection[str] = ("user", "project"),
         plugins: Sequence[Plugin] = (),
         *,
@@ -149,10 +149,15 @@ class Library:
             self._from_flag = self._given(self._flag or ())
         return [self._above_flag.load(), self._from_flag, *(each.load() for each in self._below_flag)]
 
-    def _given(self, flag: str | Sequence[Agent]) -> list[Definition]:
+    def _given(self, flag: str | Sequence[Agent | Definition]) -> list[Definition]:
         if isinstance(flag, str):
             return load_flag(flag, self._cwd, self._other_tools.sources())
-        return [Definition(name=agent.name, agent=agent, scope="flag", path=None) for agent in flag]
+        return [
+            Definition(name=each.name, agent=each, scope="flag", path=None)
+            if isinstance(each, Agent)
+            else each
+            for each in flag
+        ]
 
 
 def _project_trees(places: Places, *, trusted: bool) -> Iterator[Tree]:

@@ -26,8 +26,8 @@ class _Header(msgspec.Struct, tag="journal"):
 class Scribe:
     """Writes a run's journals as their events come, in one trip to a thread for all that are due."""
 
-    def __init__(self, prepare: Callable[[], None]) -> None:
-        """`prepare` makes the run's folder. It blocks, and is called before each write."""
+    def __init__(self, prepare: Callable[[Path], None]) -> None:
+        """`prepare` makes a journal's place. It blocks, and is called before each write."""
         self.prepare = prepare
         self.due: set[Journal] = set()
         self.write = Batched(self._write_due)
@@ -74,7 +74,7 @@ class Journal:
         if not (lines := self._pending[:]):
             return
         try:
-            self._scribe.prepare()
+            self._scribe.prepare(self.path)
             self._write(b"\n".join([*lines, b""]))
         except OSError as error:
             self._fault = error

@@ -1,5 +1,6 @@
 """How another process reaches a run that is under way: by a file, which the run removes once it has acted."""
 
+import math
 import os
 import time
 from contextlib import suppress
@@ -8,9 +9,11 @@ from pathlib import Path
 import msgspec
 
 from depute.core.replacing import replace_file
-from depute.journal.runs import Run
+from depute.journal.runs import ClusterRun, Run
 
 POLL_SECONDS = 0.2
+
+_WORKER_SECONDS = 10
 
 
 class Letter(msgspec.Struct, frozen=True):
@@ -21,14 +24,18 @@ class Letter(msgspec.Struct, frozen=True):
 
 
 def deliver(run: Run, letter: Letter) -> bool:
-    """Blocks. False if the run is not under way, or ends without reading the letter."""
+    """Blocks. False if the run is not under way, or ends without reading the letter.
+
+    A cluster's run can be under way while no worker has the agent, so there it waits only so long.
+    """
+    deadline = time.monotonic() + (_WORKER_SECONDS if isinstance(run, ClusterRun) else math.inf)
     if not run.is_live:
         return False
     path = run.folder / "letters" / f"{time.time_ns()}-{os.getpid()}.json"
     path.parent.mkdir(exist_ok=True)
     replace_file(path, msgspec.json.encode(letter), 0o600, durable=False)
     try:
-        while path.exists() and run.is_live:
+        while path.exists() and run.is_live and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS / 10)
         return not path.exists()
     finally:

@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,11 +14,15 @@ from typing import Any, BinaryIO, Literal
 import msgspec
 
 from depute.core.errors import StorageError, UsageError
+from depute.core.links import real_path
 from depute.core.stored_json import load_json, save_json
+from depute.journal import stores
 from depute.journal.file import Reader, read_journal
 from depute.journal.summary import Summary
 
 MANIFEST_VERSION = 1
+COMMAND_JOB = "command"
+"""The id of the only job of a cluster's run that the command line began."""
 
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _LOCK_TRIES = 25
@@ -47,7 +52,16 @@ class Run:
 
     def shared(self, top_id: str) -> Path:
         """Where a tree's long tasks and whole reports are kept."""
-        return self.folder / top_id / "shared"
+        return self.outputs(top_id) / "shared"
+
+    def outputs(self, agent_id: str) -> Path:
+        return self.folder / agent_id
+
+    def tmp(self, agent_id: str) -> Path:
+        return real_path(tempfile.gettempdir()) / f"depute-{agent_id}"
+
+    def show(self, journal: Path) -> None:
+        """Puts a journal where readers of the run look, if that is not where it is written."""
 
     def summary(self, agent_id: str) -> Summary:
         return Summary.of(agent_id, read_journal(self.journal(agent_id)))
@@ -141,19 +155,46 @@ class Run:
             self.release()
 
 
+class ClusterRun(Run):
+    """One in a cluster's store. No process holds it: it is live while the cluster has some job of it."""
+
+    @property
+    def is_of_a_command(self) -> bool:
+        """And not of a program."""
+        return (self.folder / "jobs" / f"{COMMAND_JOB}.json").exists()
+
+    @property
+    def open_jobs(self) -> Path:
+        """Has a file for each, without which no worker goes on."""
+        return self.folder / "open"
+
+    @property
+    def is_live(self) -> bool:
+        return any(self.open_jobs.glob("*"))
+
+
 class Runs:
     """All of a user's runs. Every method blocks."""
 
-    def __init__(self, state: Path) -> None:
+    def __init__(self, state: Path, *, with_stores: bool = False) -> None:
         self.folder = state / "runs"
+        self.unreachable: list[str] = []
+        """Why some stores were passed over."""
+        self._stores = stores.remembered(state) if with_stores else []
+
+    def _shelves(self) -> Iterator[tuple[Path, type[Run]]]:
+        yield self.folder, Run
+        for store in self._stores:
+            try:
+                yield stores.reach(store) / "runs", ClusterRun
+            except UsageError as error:
+                self.unreachable.append(str(error))
 
     def new(self, run_id: str | None = None) -> Run:
         """Its folder is made when it is first held."""
+        run = Run(self.folder / new_run_id(run_id))
         if run_id is None:
-            return Run(self.folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}")
-        if not _RUN_ID.fullmatch(run_id):
-            raise UsageError(f"{run_id!r} cannot be a session's id. Use up to 64 letters, digits, - and _.")
-        run = Run(self.folder / run_id)
+            return run
         run.hold()
         if any(run.journals()):
             run.release()
@@ -161,7 +202,7 @@ class Runs:
         return run
 
     def __iter__(self) -> Iterator[Run]:
-        return map(Run, self.folder.glob("*/"))
+        return (kind(each) for shelf, kind in self._shelves() for each in shelf.glob("[!.]*/"))
 
     def latest(self, root: Path | None) -> Iterator[Run]:
         """Those of one project, or of all, from the one last written to."""
@@ -174,20 +215,33 @@ class Runs:
 
     def find(self, prefix: str, *, or_revision: bool = False) -> tuple[Run, str | None]:
         """The run, and the agent or revision if the id or its beginning names one. Raises `UsageError`."""
-        found: list[tuple[Run, str | None]] = []
-        if _RUN_ID.fullmatch(prefix):
-            if (self.folder / prefix).is_dir():
-                return Run(self.folder / prefix), None
-            found += [(Run(path), None) for path in self.folder.glob(f"{prefix}*/")]
-            found += [(Run(path.parent), path.stem) for path in self.folder.glob(f"*/{prefix}*.jsonl")]
-            steps = self.folder.glob(f"*/changes/steps/{prefix}*.json") if or_revision and not found else ()
-            found += [(Run(path.parents[2]), path.stem) for path in steps if "-" not in path.stem]
-        if not found:
-            raise UsageError(f"There is no run or agent {prefix!r}. `depute tasks list` shows them.")
+        shelves = self._shelves() if _RUN_ID.fullmatch(prefix) else ()
+        matches = (_matches(prefix, shelf, kind, or_revision=or_revision) for shelf, kind in shelves)
+        if not (found := next(filter(None, matches), None)):
+            lack = f"There is no run or agent {prefix!r}. `depute tasks list` shows them."
+            raise UsageError(" ".join([lack, *self.unreachable]))
         if len(found) > 1:
             some = ", ".join(sorted(agent or run.id for run, agent in found)[:5])
             raise UsageError(f"{prefix!r} begins {len(found)} ids, such as {some}. Give more of it.")
         return found[0]
+
+
+def new_run_id(wanted: str | None) -> str:
+    """Raises `UsageError`."""
+    if wanted is None:
+        return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+    if not _RUN_ID.fullmatch(wanted):
+        raise UsageError(f"{wanted!r} cannot be a session's id. Use up to 64 letters, digits, - and _.")
+    return wanted
+
+
+def _matches(prefix: str, shelf: Path, kind: type[Run], *, or_revision: bool) -> list[tuple[Run, str | None]]:
+    if (shelf / prefix).is_dir():
+        return [(kind(shelf / prefix), None)]
+    found: list[tuple[Run, str | None]] = [(kind(path), None) for path in shelf.glob(f"{prefix}*/")]
+    found += [(kind(path.parent), path.stem) for path in shelf.glob(f"*/{prefix}*.jsonl")]
+    steps = shelf.glob(f"*/changes/steps/{prefix}*.json") if or_revision and not found else ()
+    return found + [(kind(path.parents[2]), path.stem) for path in steps if "-" not in path.stem]
 
 
 def _make_private_folder(folder: Path) -> None:

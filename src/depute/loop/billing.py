@@ -74,7 +74,7 @@ class Meter:
 
     async def reserve(self) -> int:
         """The output that the request may have. Waits while others hold the room, or may give some back."""
-        account, quote = self._account, self._quote
+        account, quote, had = self._account, self._quote, self._account.earmark
         while True:
             # Too many agents that had begun, each keeping enough to report, could leave none enough to work.
             hoped_for = quote.least if account.earmark.tokens else self._affordable(account.unspent)
@@ -86,10 +86,15 @@ class Meter:
                 continue
             require(needed, account)
             output = self._affordable(account.available)
-            if account.try_to_hold(worst := self._worst(output), quote.earmark):
+            if not account.try_to_hold(worst := self._worst(output), quote.earmark):
+                await account.next_settlement()
+                continue
+            self._held, self._billed = worst, False
+            if not account.confirm or await account.confirm():
                 break
+            self.settle(None)
+            account.set_aside(had)
             await account.next_settlement()
-        self._held, self._billed = worst, False
         self._quote = replace(quote, least=output, wanted=output)  # Another attempt is the same request.
         return output
 

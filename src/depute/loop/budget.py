@@ -34,6 +34,8 @@ class Ceiling:
     def __init__(self, usd: float | None, tokens: int | None, spent: Spend) -> None:
         self.unspent = Spend(usd or math.inf, tokens or math.inf) - spent
         self.half = Spend(self.unspent.usd / 2, self.unspent.tokens / 2)
+        self.settled = Spend()
+        """What was spent under it in this process."""
         self.held = Spend()
         """By requests under way. Most of it comes back."""
         self.earmarked = Spend()
@@ -55,6 +57,10 @@ class Purse:
     def __init__(self, usd: float | None, tokens: int | None, spent: Spend | None = None) -> None:
         self.ceiling = Ceiling(usd, tokens, spent or Spend())
         self.changed = asyncio.Event()
+        self.elsewhere = 0
+        """How many agents of other runtimes draw on it, where that is known."""
+        self.confirm: Callable[[], Awaitable[bool]] | None = None
+        """Where other processes draw on it: whether what has just been held still fits beside theirs."""
 
 
 class Account:
@@ -77,6 +83,8 @@ class Account:
         """Is entered for each wait."""
         self.appeal: Callable[[Spend], Awaitable[bool]] | None = None
         """Asks the user to raise the run's limits, so that this much can be spent."""
+        self.confirm: Callable[[], Awaitable[bool]] | None = None
+        """That of the run's purse."""
 
     @property
     def unspent(self) -> Spend:
@@ -156,6 +164,7 @@ class Account:
             each.holders -= 1
             each.held = each.held - held if each.holders else Spend()
             each.unspent -= spent
+            each.settled += spent
         self._announce()
 
     async def next_settlement(self) -> None:

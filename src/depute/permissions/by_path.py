@@ -60,7 +60,7 @@ class FileRules:
         self._dotfiles = f"{places.home}/."
         self._only_read = [rules for each in self._only if (rules := _about(each, READING_TOOLS))]
         self._kept = (terms.outputs, terms.handover)
-        self._private = (f"{places.state}/", f"{places.config}/")
+        self._private = tuple(f"{each}/" for each in places.private)
         self._memory = self._resolved([terms.memory] if terms.memory else [])
         self._lent = tuple(f"{each}/" for each in (*self._resolved(terms.readable), *self._memory))
 
@@ -127,7 +127,8 @@ class FileRules:
 
     def _is_private(self, name: str) -> bool:
         if f"{name}/".startswith(self._private):
-            copy = [self._terms.places.root] if self._terms.places.checkout else []
+            places = self._terms.places
+            copy = [places.root] if places.checkout or places.hidden else []
             return not f"{name}/".startswith(
                 tuple(f"{each}/" for each in (*self._kept, *copy, self._terms.tmp))
             )

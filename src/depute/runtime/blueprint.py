@@ -156,7 +156,8 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
     tools = (*(spec_of(_KINDS[name]) for name in access.built_in), *(tool.spec for tool in access.functions))
     # By server, so that one which is down for a moment does not make the conversation start afresh.
     names = [*(tool.name for tool in tools), *access.servers.wanted]
-    gist = repr((prompt, names, access.read_only, schema, setup.places.cwd)) + "converses" * converses
+    cwd = None if setup.host else setup.places.cwd  # Each worker has its own, and says so.
+    gist = repr((prompt, names, access.read_only, schema, cwd)) + "converses" * converses
     wanted = {SearchAgents: offer and offer.needs_search, TaskApply: access.may_apply}
     extras = tuple(spec_of(kind) for kind, is_wanted in wanted.items() if is_wanted)
     settled = replace(model, warnings=()) if isinstance(model, Choice) else model

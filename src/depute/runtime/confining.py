@@ -31,7 +31,7 @@ def confinement_under(
         tmp=terms.tmp,
         outputs=terms.outputs,
         handover=terms.handover,
-        private=tuple(dict.fromkeys((setup.places.state, setup.project.state, setup.places.config))),
+        private=tuple(dict.fromkeys((*setup.places.private, setup.project.state))),
         denied=lambda: policy().unreadable_paths(),
         unwritable=lambda: policy().unwritable_paths(),
         key_variables=services.key_variables,

@@ -14,14 +14,14 @@ from depute.workspace.isolation import shared
 
 def find(prefix: str, *, or_revision: bool = False) -> tuple[Run, str | None]:
     """The run, and the worktree, agent or revision if it names one. Raises `UsageError`."""
-    runs = Runs(find_places().state)
+    runs = Runs(find_places().state, with_stores=True)
     worktree = shared.find(runs.folder, prefix)
     return (Run(worktree[0]), worktree[1]) if worktree else runs.find(prefix, or_revision=or_revision)
 
 
 def family_of(agent_id: str, run: Run) -> list[Summary]:
     """Its own summary and its descendants', parents first. No other journal is read twice in a process."""
-    children, folder = defaultdict[str | None, list[str]](list), str(run.folder)
+    children, folder = defaultdict[str | None, list[str]](list), str(run.journal(agent_id).parent)
     for name in os.listdir(folder):
         if name.endswith(".jsonl"):
             with suppress(StopIteration):  # Its first event is being written.

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from types import TracebackType
 from typing import Any, Self, Unpack
 
@@ -19,6 +20,10 @@ from depute.tools.function import FunctionTool
 
 
 class Handle:
+    def __new__(cls, **options: Unpack[Options]) -> Self:
+        is_remote = options.get("cluster") is not None
+        return super().__new__(resolve_name("depute.cluster:runtime_class")() if is_remote else cls)
+
     def __init__(self, **options: Unpack[Options]) -> None:
         self._options = options
         self._tree: Tree | None = None
@@ -88,6 +93,13 @@ class Handle:
     def share(self, *functions: Callable[..., Any]) -> None:
         """Gives these tools to each agent that starts from now on, at any depth, unless a rule denies it."""
         self._open().services.setup.shared_tools.extend(map(FunctionTool, functions))
+
+    def diff(self, agent_id: str) -> str:
+        """What `depute.diff` gives for an agent of this run. Blocks."""
+        from depute.runtime.revisions import diff
+        from depute.runtime.selection import Held
+
+        return diff(Held(self._open(or_closed=True).services.run, agent_id))
 
     def hide_keys(self, text: str) -> str:
         """`text` without providers' keys and the values of withheld variables."""

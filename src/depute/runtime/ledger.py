@@ -23,6 +23,8 @@ class Ledger:
         limits = setup.settings.limits
         own = Purse(limits.max_budget_usd, limits.max_tokens, self._spent(summaries))
         self._purse = setup.stage.purse if setup.stage else own
+        if setup.host:
+            self._purse, self._unpriced = setup.host.purse, setup.host.unpriced
         self._appealing = asyncio.Lock()
         self.may_appeal = True
         """False from the user's no until their next prompt, so that agents can close in peace."""
@@ -38,6 +40,7 @@ class Ledger:
             ceilings.append(self._unpriced)
         ceilings.append(self._purse.ceiling)
         account = Account([each.id for each in lineage], ceilings, self._purse.changed, self._at_once)
+        account.confirm = self._purse.confirm
         if attendant := self._setup.options.get("attendant"):
             account.appeal = partial(self._appeal, attendant, account)
         return account
@@ -67,7 +70,7 @@ class Ledger:
         return self._own.get(node.id)
 
     def _at_once(self) -> int:
-        return min(len(self._running), self._setup.settings.limits.concurrency)
+        return min(len(self._running), self._setup.settings.limits.concurrency) + self._purse.elsewhere
 
     def _spent(self, summaries: Iterable[Summary]) -> Spend:
         spent = Spend()

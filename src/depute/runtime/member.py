@@ -149,6 +149,9 @@ class Member(Node):
         started = self._started(blueprint)
         if is_stored:
             recorder.emit(Resumed(started))
+            host, folder = self._services.setup.host, blueprint.policy.terms.places.working_folder
+            if host and (news := host.news_for(self.id, folder)):
+                recorder.emit(Received(well_formed(news), from_caller=False))
         elif inheritance:
             preamble, forked = inheritance
             recorder.emit(replace(started, system=preamble.system, tools=preamble.tools, gist=preamble.gist))

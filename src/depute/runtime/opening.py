@@ -12,7 +12,7 @@ from depute.core.errors import ChangeError, UsageError
 from depute.core.events import StoredEvent
 from depute.core.places import Places
 from depute.journal.file import read_journal
-from depute.journal.runs import Manifest, Run, Runs
+from depute.journal.runs import ClusterRun, Manifest, Run, Runs
 from depute.journal.summary import Summary
 from depute.runtime.options import Options
 from depute.runtime.places import find_places
@@ -34,19 +34,23 @@ class Opening(Struct, frozen=True, kw_only=True):
 
 def open_run(options: Options) -> Opening:
     """Blocks. Raises `UsageError`."""
+    if host := options.get("host"):
+        return host.open()
     if stage := options.get("stage"):
         from depute.runtime.staging import staged
 
         setup = staged(stage, options)
         run = Runs(stage.state).new(options.get("session_id"))
         return Opening(setup=setup, run=run, manifest=manifest_of(setup))
-    runs, wanted = Runs(find_places(options.get("cwd")).state), options.get("resume")
+    runs, wanted = Runs(find_places(options.get("cwd")).state, with_stores=True), options.get("resume")
     if wanted is None:
         if options.get("fork_session"):
             raise UsageError("--fork-session needs --continue or --resume.")
         setup = load_setup(options)
         return Opening(setup=setup, run=runs.new(options.get("session_id")), manifest=manifest_of(setup))
     run, _ = runs.find(wanted)
+    if isinstance(run, ClusterRun):
+        raise UsageError(f"Run {run.id} is a cluster's, and goes on only there. See `depute resume`.")
     if options.get("fork_session"):
         return _fork(run, runs, options)
     if options.get("session_id"):

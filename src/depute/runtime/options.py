@@ -11,6 +11,7 @@ from depute.core.tools import Approval
 
 if TYPE_CHECKING:
     from depute.loop.budget import Spend
+    from depute.runtime.host import Host
     from depute.runtime.stage import Stage
 
 Approver = Callable[[Approval], bool | str | Awaitable[bool | str]]
@@ -24,7 +25,7 @@ class Attendant(Protocol):
 
 
 class Options(TypedDict, total=False):
-    """Each is the flag of the same name, but for `default_mode` and the last eight. None is the default."""
+    """Each is the flag of the same name, but for `default_mode` and the last nine. None is the default."""
 
     model: str | Model | None
     fallback_model: str | None
@@ -60,6 +61,9 @@ class Options(TypedDict, total=False):
     session_id: str | None
     resume: str | None
     fork_session: bool | None
+    cluster: str | None
+    store: str | os.PathLike[str] | None
+    queue: str | None
     config_dir: str | os.PathLike[str] | None
     """Stands in for the project as the source of agents, settings and instructions. It needs `work_dir`."""
     work_dir: str | os.PathLike[str] | None
@@ -73,3 +77,5 @@ class Options(TypedDict, total=False):
     """Makes the main agent one that converses, as in the interactive interface."""
     stage: "Stage | None"
     """Sets the run in a throwaway folder, as `depute eval` does."""
+    host: "Host | None"
+    """Makes it one part of a cluster's run, as `depute worker` does."""

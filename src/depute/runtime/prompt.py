@@ -45,8 +45,7 @@ def system_prompt(
 
 def _environment(agent: Agent, access: AgentAccess, terms: Terms, *, converses: bool) -> Iterator[str]:
     places = terms.places
-    cwd = places.users.cwd if places.is_mounted else places.cwd
-    yield f"Working folder: {cwd} ({sys.platform}, {datetime.date.today()})."
+    yield f"Working folder: {places.working_folder} ({sys.platform}, {datetime.date.today()})."
     if places.checkout:
         yield "It is a private copy of the project, in which any uncommitted changes were committed."
         yield "What you leave there is saved, committed or not."

@@ -68,6 +68,9 @@ class Clerk:
                 goes_on=self._node.summary.is_cut_short_by(report.cause)
             )
             report = await to_the_end(self._with_changes, report, agents, premises, bool(is_kept))
+        if host := self._services.setup.host:
+            saved = premises.saved if premises else None
+            report = await host.hand_over(report, saved, lambda: self._services.keeper)
         try:
             recorder.emit(Ended(report))
         finally:

@@ -18,12 +18,14 @@ from depute.runtime.places import find_places
 from depute.runtime.selection import Held, Selection
 from depute.workspace.changes import history, revising
 from depute.workspace.changes.keeper import Keeper
-from depute.workspace.changes.record import Step
+from depute.workspace.changes.record import CLONED, Step
+from depute.workspace.git_folders import git_dirs
 from depute.workspace.isolation import saving
 from depute.workspace.isolation.layout import Copy
+from depute.workspace.repository import Repository
 
 
-def diff(task_id: str, *, round: int | None = None) -> str:
+def diff(task_id: str | Held, *, round: int | None = None) -> str:
     """What an agent and its descendants changed, as a patch. For an isolated one, that is its result."""
     return well_formed(os.fsdecode(raw_diff(task_id, round)))
 
@@ -47,10 +49,19 @@ def apply(task_id: str | Held, *, force: bool = False, dry_run: bool = False) ->
         if not agents:
             raise UsageError(f"{chosen.id} has no isolated work to apply.{_whereabouts(chosen)}")
         results = chosen.results.to_apply(agents[0])
-        revision = revising.apply(
-            chosen.keeper, results, Path(results[-1].root), force=force, dry_run=dry_run
-        )
+        revision = revising.apply(chosen.keeper, results, _home_of(results[-1]), force=force, dry_run=dry_run)
         return replace(revision, notes=(*revision.notes, *remarks_on_branches(results)))
+
+
+def _home_of(result: Step) -> Path:
+    """Work on a repository that a worker cloned is for any clone that has its commit."""
+    if not result.root.startswith(CLONED):
+        return Path(result.root)
+    root, commit = find_places().root, result.git.head_before or ""
+    if not (git_dirs(root) and Repository(root, os.environ).having([commit])):
+        url = result.root.removeprefix(CLONED)
+        raise UsageError(f"That work is on {url}. Apply it in a clone that has fetched {commit[:12]}.")
+    return root
 
 
 def authors(task_id: str | Held, paths: Sequence[str]) -> list[str]:

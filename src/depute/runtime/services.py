@@ -8,6 +8,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,9 +62,10 @@ class Services:
         self.searches = asyncio.Semaphore(_SEARCHES)
         self.checks = asyncio.Semaphore(_CHECKS)
         self.jobs: set[asyncio.Task[None]] = set()
-        self.git_status = Batched(lambda: git.status_summary(setup.places.root, setup.environ))
+        status = partial(git.status_summary, setup.places.root, setup.environ)
+        self.git_status = Batched(setup.host.git_status if setup.host else status)
         # A trial keeps to the agents that it began with, whatever their author edits meanwhile.
-        scan = (lambda: setup.roster) if setup.stage else lambda: self.setup.library.scan()
+        scan = (lambda: setup.roster) if setup.stage or setup.host else lambda: self.setup.library.scan()
         self.roster = Batched(lambda: asyncio.to_thread(scan))
         self.claims = Claims()
         self.copies = defaultdict[str, Tenancy](Tenancy)
@@ -75,11 +77,11 @@ class Services:
         self._asking = asyncio.Lock()
         self._logged: set[str] = set()
         self._tracing = Tracing(redaction.redact, self.notify)
-        _allow_open_files(concurrency * _FILES_AN_AGENT + _FILES_A_RUN)
+        allow_open_files(concurrency)
 
     def _connect(self) -> None:
         setup = self.setup
-        self.providers = providers_for(setup, self.publish)
+        self.providers = setup.host.providers if setup.host else providers_for(setup, self.publish)
         self.web = Web(setup.environ, setup.settings.search)
         self.hooks = HookRunner(setup.project.root, setup.make_launch_folder, setup.environ)
         self._servers: Servers | None = None
@@ -88,7 +90,7 @@ class Services:
         redaction.remember(setup.environ, self.key_variables)
 
     async def _disconnect(self) -> None:
-        parts = (self.hooks, self._servers, self.web, self.providers)
+        parts = (self.hooks, self._servers, self.web, None if self.setup.host else self.providers)
         await asyncio.gather(*(each.aclose() for each in parts if each))
 
     async def adopt(self, setup: Setup) -> None:
@@ -146,6 +148,8 @@ class Services:
         return bool(self.setup.settings.search or self.search_terms(model))
 
     async def sandbox(self) -> sandbox.Sandbox:
+        if self.setup.host:
+            return self.setup.host.sandbox
         if self._sandbox is None:
             self._sandbox = asyncio.create_task(
                 sandbox.detect(self.setup.settings.sandbox, self.setup.environ, self.setup.places.root)
@@ -225,7 +229,8 @@ def providers_for(setup: Setup, progress: Callable[[Progress], None] = lambda _:
     return Providers(setup.settings, setup.environ, setup.places.cache, progress, available=available)
 
 
-def _allow_open_files(needed: int) -> None:
+def allow_open_files(agents: int) -> None:
+    needed = agents * _FILES_AN_AGENT + _FILES_A_RUN
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < needed:
         with suppress(ValueError, OSError):  # macOS has a ceiling below its hard limit.

@@ -31,6 +31,7 @@ from depute.settings.rule_lists import place_rules
 from depute.settings.trust import is_trusted
 
 if TYPE_CHECKING:
+    from depute.runtime.host import Host
     from depute.runtime.stage import Stage
     from depute.tools.function import FunctionTool
 
@@ -87,6 +88,10 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def stage(self) -> "Stage | None":
         return self.options.get("stage")
+
+    @property
+    def host(self) -> "Host | None":
+        return self.options.get("host")
 
     @property
     def project(self) -> Places:
@@ -251,6 +256,8 @@ def _check_options(options: Options) -> None:
             raise UsageError(
                 f"Give {name} as a list, not as one {'string' if isinstance(value, str) else 'value'}."
             )
+    if options.get("cluster") is None and (options.get("store") or options.get("queue")):
+        raise UsageError("--store and --queue need --cluster, the address of a Temporal server.")
     if options.get("config_dir") and not options.get("work_dir"):
         raise UsageError("config_dir needs work_dir, the folder in which agents are to work.")
     if options.get("work_dir") and options.get("permission_mode") == "bypassPermissions":

@@ -1,12 +1,10 @@
 """Where an agent stands in its tree, and the policy that follows from that."""
 
-import tempfile
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from depute.core.links import real_path
 from depute.core.model import Model
 from depute.core.places import Places
 from depute.core.rules import Rules
@@ -55,8 +53,8 @@ def policy_for(
         rules=rules,
         only=access.only,
         places=places,
-        tmp=real_path(tempfile.gettempdir()) / f"depute-{station.agent_id}",
-        outputs=services.run.folder / station.agent_id,
+        tmp=services.run.tmp(station.agent_id),
+        outputs=services.run.outputs(station.agent_id),
         handover=services.run.shared(station.top_id),
         readable=(*services.setup.shelf.folders, *services.setup.lent),
         memory=memory,

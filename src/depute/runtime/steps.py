@@ -1,20 +1,18 @@
 """Steps that have keys. A workflow resumes by running from the top, and finished steps answer at once."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from depute.core.agent import Agent
-from depute.core.calling import call, to_the_end
-from depute.core.errors import StorageError, UsageError
+from depute.core.errors import UsageError
 from depute.core.events import Received
 from depute.core.receipt import Report
-from depute.journal.steps import StoredStep, digest, load_step, save_step
+from depute.journal.steps import digest
 from depute.reports.shape import build_output
 from depute.runtime.member import Member
+from depute.runtime.notebook import Notebook, checked_key
 from depute.runtime.options import Options
 from depute.runtime.order import Order
 from depute.runtime.task import Task
@@ -30,7 +28,7 @@ class Steps:
         self._tree = tree
         self._given = given
         self._asked: dict[str, Member] = {}
-        self._locks: dict[str, asyncio.Lock] = {}
+        self._notebook = Notebook(tree.services.run, tree.prepare_folder)
 
     @property
     def are_done(self) -> bool:
@@ -43,7 +41,7 @@ class Steps:
         """Another task is another step, so no report answers a question that it was not asked."""
         self._tree.begin_steps()
         name = order.agent if isinstance(order.agent, str) else order.agent.name
-        agent_id = digest(self._tree.services.run.id, _checked(key), name, task, size=6)
+        agent_id = digest(self._tree.services.run.id, checked_key(key), name, task, size=6)
         if not (member := self._tree.tops.get(agent_id)):
             member = self._tree.add(order, agent_id)
         elif member.summary.task is not None and not member.is_running:
@@ -65,7 +63,7 @@ class Steps:
         if member.parent:
             raise UsageError(f"{member.id} is a subagent, and only a message to a top agent can have a key.")
         self._tree.begin_steps()
-        return self._ask(member, digest(member.id, _checked(key), text, size=6), text)
+        return self._ask(member, digest(member.id, checked_key(key), text, size=6), text)
 
     def _ask(self, member: Member, mark: str, text: str) -> Task:
         summary = member.summary
@@ -88,37 +86,8 @@ class Steps:
     ) -> Any:
         """A stored result that no longer `stands` is replaced."""
         self._tree.begin_steps()
-        async with self._locks.setdefault(_checked(key), asyncio.Lock()):
-            step = await asyncio.to_thread(load_step, self._tree.services.run, key)
-            if step and stands(stored := await _value_of(step, kind)):
-                return stored
-            # The first run gets what a resumed one would, so a wrong type shows at once.
-            return await _value_of(await to_the_end(self._save, key, await call(work)), kind)
-
-    def _save(self, key: str, value: Any) -> StoredStep:
-        try:
-            step = StoredStep(key, msgspec.to_builtins(value, str_keys=True))
-            self._tree.prepare_folder()
-            save_step(self._tree.services.run, step)
-        except TypeError as error:
-            raise UsageError(f"The result of the step {key!r} cannot be stored as JSON: {error}.") from None
-        except OSError as error:
-            raise StorageError(f"The step {key!r} cannot be stored: {error.strerror}.") from None
-        return step
-
-
-async def _value_of(step: StoredStep, kind: Any) -> Any:
-    try:
-        return await asyncio.to_thread(msgspec.convert, step.value, kind, str_keys=True)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"The result of the step {step.key!r} is not of its type: {error}.") from None
+        return await self._notebook.once(key, work, kind, stands)
 
 
 def _answered(member: Member, report: Report) -> Task:
     return Task(member, replace(report, output=build_output(member.order.output, report.output)))
-
-
-def _checked(key: str) -> str:
-    if not isinstance(key, str) or not key:
-        raise UsageError(f"A step's key is a string that is not empty, not {key!r}.")
-    return key

@@ -1,7 +1,7 @@
 """A running agent, as a program holds it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Callable, Generator
 from typing import Any
 
 from depute.core.errors import UsageError
@@ -17,6 +17,26 @@ def checked(text: str, what: str = "message") -> str:
     return well_formed(text)
 
 
+def follow(
+    followers: list[Callable[[Event], None]], until: "asyncio.Future[Any] | None"
+) -> AsyncIterator[Event]:
+    queue: asyncio.Queue[Event | None] = asyncio.Queue()
+    followers.append(queue.put_nowait)
+    if until:
+        until.add_done_callback(lambda _: queue.put_nowait(None))
+    else:
+        queue.put_nowait(None)
+
+    async def each() -> AsyncIterator[Event]:
+        try:
+            while event := await queue.get():
+                yield event
+        finally:
+            followers.remove(queue.put_nowait)
+
+    return each()
+
+
 class Task:
     """Await it for the report."""
 
@@ -29,21 +49,7 @@ class Task:
 
     def events(self) -> AsyncIterator[Event]:
         """The agent's own events from this call on. Called straight after `start`, that is all of them."""
-        queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._member.followers.append(queue.put_nowait)
-        if self._running:
-            self._running.add_done_callback(lambda _: queue.put_nowait(None))
-        else:
-            queue.put_nowait(None)
-
-        async def follow() -> AsyncIterator[Event]:
-            try:
-                while event := await queue.get():
-                    yield event
-            finally:
-                self._member.followers.remove(queue.put_nowait)
-
-        return follow()
+        return follow(self._member.followers, self._running)
 
     def send(self, text: str) -> None:
         """Gives the agent a message, which it reads before its next turn."""

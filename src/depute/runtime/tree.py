@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -43,7 +44,7 @@ class Tree:
         self._shared = Shared(
             running=running,
             services=self.services,
-            scribe=Scribe(self.prepare_folder),
+            scribe=Scribe(self._prepare_journal),
             ledger=Ledger(opening.setup, opening.summaries, opening.round, running),
             children_started=sum(
                 bool(each.parent) and each.round == opening.round for each in opening.summaries
@@ -69,6 +70,10 @@ class Tree:
                 self._opening.run.hold()
                 self._opening.run.save(manifest)
                 self._saved = manifest
+
+    def _prepare_journal(self, path: Path) -> None:
+        self.prepare_folder()
+        self._opening.run.show(path)
 
     def begin_steps(self) -> None:
         """Marks the run as a workflow's. Raises `UsageError` if its model is wrong."""
@@ -188,6 +193,8 @@ class Tree:
         while True:
             await asyncio.sleep(letters.POLL_SECONDS)
             for path, letter in (await asyncio.to_thread(letters.waiting, self.services.run)).items():
+                if self.services.setup.host and all(each.id != letter.agent_id for each in self.members()):
+                    continue  # It is for another part of the run.
                 with suppress(UsageError, StorageError, OSError):
                     try:
                         await self._obey(letter, path.name)

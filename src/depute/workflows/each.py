@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from depute import DeputeError, Report, Runtime
 from depute.core.text import with_input
+from depute.workflows.brake import Brake, is_a_fault
 from depute.workflows.placeholders import command_for, task_for
-from depute.workflows.refine import Failure, Standard, refine
-
-MOST_FAILURES_IN_A_ROW = 5
+from depute.workflows.refine import Failure, Standard, see_through
 
 
 class Result(Struct, frozen=True):
@@ -48,62 +47,55 @@ async def each(
     `terms` are those of `runtime.start`. A resumed run must be given the same items in the same order.
     """
     standard = standard or Standard()
-    commands = [standard.until and command_for(standard.until, item) for item in items]
-    for command in filter(None, dict.fromkeys(commands)):
+    for command in (
+        dict.fromkeys(command_for(standard.until, item) for item in items) if standard.until else ()
+    ):
         await runtime.vet_check(command)
 
-    async def work_on(index: int) -> Result:
-        key, text = f"item {index}", with_input(task_for(task, items[index]), shared)
-        report = await runtime.run(agent, text, key=key, **terms)
-        last = await refine(runtime, report, text, replace(standard, until=commands[index]), key=key)
-        return Result(index, items[index], last.report, last.rounds, last.failure)
+    async def is_news(result: Result) -> bool:
+        if not result.failure or result.failure.halts or not is_a_fault(result.failure.cause):
+            return False
+        return await runtime.step(f"item {result.index}: failed", lambda: sitting) == sitting
 
-    brake, started = _Brake(runtime), 0
+    brake, started, sitting = Brake(), 0, uuid.uuid4().hex
+    failures: dict[str | None, Failure] = {}
     working: set[asyncio.Task[Result]] = set()
     ended: asyncio.Queue[asyncio.Task[Result]] = asyncio.Queue()
     try:
         while True:
-            while started < len(items) and len(working) < runtime.concurrency and not brake.reason:
-                working.add(work := asyncio.create_task(work_on(started)))
+            while started < len(items) and len(working) < runtime.concurrency and not brake.is_on:
+                one = work_on(runtime, agent, task, started, items[started], shared, standard, **terms)
+                working.add(work := asyncio.create_task(one))
                 work.add_done_callback(ended.put_nowait)
                 started += 1
             if not working:
                 break
             working.remove(work := await ended.get())
-            await brake.note(result := work.result())
+            failure = (result := work.result()).failure
+            cause = failure.cause if failure else None
+            brake.note(cause, halts=bool(failure and failure.halts), is_news=await is_news(result))
+            failures |= {cause: failure} if failure else {}
             yield result
     finally:
         for work in working:
             work.cancel()
         await asyncio.gather(*working, return_exceptions=True)
-    if brake.reason and started < len(items):
-        raise SweepError(brake.reason)
+    if brake.is_on and started < len(items):
+        raise SweepError(failures[brake.cause])
 
 
-class _Brake:
-    """Says when to start no more. An item that is still at work may end a row of failures, and release it."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._sitting = uuid.uuid4().hex
-        self._row: list[Failure] = []
-        self._final: Failure | None = None
-
-    @property
-    def reason(self) -> Failure | None:
-        return self._final or (self._row[-1] if len(self._row) >= MOST_FAILURES_IN_A_ROW else None)
-
-    async def note(self, result: Result) -> None:
-        failure = result.failure
-        if not failure or failure.cause in ("until", "judge"):
-            self._row.clear()
-        elif failure.halts or (failure.cause == "halted" and await self._is_news(result)):
-            self._final = failure
-        elif await self._is_news(result):
-            self._row = [*(each for each in self._row if each.cause == failure.cause), failure]
-
-    async def _is_news(self, result: Result) -> bool:
-        """Were old failures counted, a row of bad items would stop every resumed run at the same place."""
-        return (
-            await self._runtime.step(f"item {result.index}: failed", lambda: self._sitting) == self._sitting
-        )
+async def work_on(
+    runtime: Runtime,
+    agent: str,
+    task: str,
+    index: int,
+    item: str,
+    shared: str,
+    standard: Standard,
+    **terms: Any,
+) -> Result:
+    """One item of a sweep."""
+    text = with_input(task_for(task, item), shared)
+    standard = replace(standard, until=standard.until and command_for(standard.until, item))
+    last = await see_through(runtime, agent, text, standard, key=f"item {index}", **terms)
+    return Result(index, item, last.report, last.rounds, last.failure)

@@ -1,12 +1,12 @@
 """Sending an agent back to its work until a command and a judge are content."""
 
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
-from depute import Report, Runtime, diff
+from depute import Report, Runtime
 from depute.core.check import NO_SUCH_COMMAND
 from depute.core.receipt import Cause
 
@@ -63,6 +63,13 @@ class Refined(Struct, frozen=True):
     """What was wrong in the last round. None if the work passed."""
 
 
+async def see_through(
+    runtime: Runtime, agent: str, task: str, standard: Standard, *, key: str, **terms: Any
+) -> Refined:
+    """Runs the agent, and refines its work. `terms` are those of `runtime.start`."""
+    return await refine(runtime, await runtime.run(agent, task, key=key, **terms), task, standard, key=key)
+
+
 async def refine(runtime: Runtime, report: Report, task: str, standard: Standard, *, key: str) -> Refined:
     """Takes the report of an agent that was started with a key, and the task that the judge holds it to."""
     number = 1
@@ -89,6 +96,10 @@ def words_of(report: Report) -> str:
     return report.text if report.output is None else msgspec.json.encode(report.output).decode()
 
 
+def as_printed(report: Report) -> str:
+    return report.text if report.output is None else msgspec.json.format(words_of(report), indent=2)
+
+
 async def _examine(
     runtime: Runtime, report: Report, task: str, standard: Standard, key: str
 ) -> Failure | None:
@@ -113,7 +124,7 @@ async def _check(runtime: Runtime, report: Report, command: str, key: str) -> Fa
 async def _judge(runtime: Runtime, report: Report, task: str, judge: str, key: str) -> Failure | None:
     changes = "It changed no file."
     if report.changed_files:
-        patch = await runtime.step(f"{key}: changes", partial(diff, report.id), str)
+        patch = await runtime.step(f"{key}: changes", partial(runtime.diff, report.id), str)
         where = "are not in the files that you can read" if report.apply_command else "are in the files"
         changes = f"Its changes {where}:\n<changes>\n{patch}\n</changes>"
     brief = _JUDGE.format(task=task, report=words_of(report), changes=changes)

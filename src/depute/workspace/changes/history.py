@@ -90,6 +90,12 @@ def rounds(steps: Iterable[Step]) -> list[list[Change]]:
     return batches
 
 
+def net(steps: Iterable[Step]) -> tuple[Change, ...]:
+    """What they come to, for each file."""
+    whole = (replace(chain[0][1], after=chain[-1][1].after) for _, chain in sorted(chains(steps).items()))
+    return tuple(each for each in whole if each.before != each.after)
+
+
 def by_root(steps: Iterable[Step]) -> dict[str, list[Step]]:
     found: dict[str, list[Step]] = {}
     for step in steps:

@@ -17,6 +17,9 @@ from depute.workspace.git_program import split
 FORMAT_VERSION = 1
 """Of steps, and of what a running command or a workspace leaves beside them."""
 
+CLONED = "git+"
+"""With an address after it, this is the root of a result that a cluster's worker made in a clone."""
+
 _REVISIONS = "apply or undo"
 """The name under which the index lists the only steps that are ever under way."""
 
@@ -113,11 +116,11 @@ class Record:
     def save(self, step: Step) -> Step:
         """Takes the place of one with the same id."""
         self._index.add(step.id, _names_in(step))
-        save_json(self._path(step.id), step, FORMAT_VERSION)
+        save_json(self.path(step.id), step, FORMAT_VERSION)
         return step
 
     def drop(self, step: Step) -> None:
-        self._path(step.id).unlink(missing_ok=True)
+        self.path(step.id).unlink(missing_ok=True)
         self._known.pop(step.id, None)
 
     def steps(self) -> list[Step]:
@@ -143,7 +146,7 @@ class Record:
         step = self._known.get(step_id)
         if not step or step.is_under_way or step.is_partial:  # Only these are ever replaced.
             try:
-                step = self._known[step_id] = load_json(self._path(step_id), Step, FORMAT_VERSION)
+                step = self._known[step_id] = load_json(self.path(step_id), Step, FORMAT_VERSION)
             except FileNotFoundError:
                 return None
         return step
@@ -159,7 +162,7 @@ class Record:
     def _ids(self) -> set[str]:
         return {path.stem for path in self._steps.glob("*.json")}
 
-    def _path(self, step_id: str) -> Path:
+    def path(self, step_id: str) -> Path:
         return self._steps / f"{step_id}.json"
 
 

@@ -1,0 +1,104 @@
+"""Putting a new run in the store, or a new sitting of an old one. All of it blocks."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+from msgspec.structs import replace
+
+from depute.cluster.chartering import draw_charter
+from depute.cluster.papers import Charter, Job
+from depute.cluster.records import Records
+from depute.cluster.shipping.packing import pack
+from depute.cluster.shipping.remotes import remote_in
+from depute.cluster.store import Store
+from depute.core.errors import StorageError, UsageError
+from depute.journal.runs import Manifest, new_run_id
+from depute.runtime.casting import full_name
+from depute.runtime.confining import is_unreadable
+from depute.runtime.opening import manifest_of, options_again
+from depute.runtime.options import Options
+from depute.runtime.setup import Setup, load_setup
+from depute.workflows.placeholders import command_for
+from depute.workspace.sandbox.folders import remove_tree
+
+
+def vet(job: Job, setup: Setup) -> None:
+    """Raises the `UsageError` that a worker would, so that nothing is stored or paid for first."""
+    for name in filter(None, (job.agent, job.standard.judge, job.reducer)):
+        full_name(name, setup)
+    for item in job.items or ():
+        remote_in(item)
+        command_for(job.standard.until or "", item)
+
+
+def store_for(setup: Setup, job: Job | None) -> Store:
+    outside = setup.places.root if _needs_tree(job) else None
+    return Store.open(setup.options.get("store"), setup.places, outside=outside)
+
+
+def _needs_tree(job: Job | None) -> bool:
+    return not (job and job.items and all(map(remote_in, job.items)))
+
+
+def take_snapshot(setup: Setup, folder: Path, job: Job | None) -> list[str]:
+    """Gives notices. If every item is a repository, a reducer gets an empty folder to stand in."""
+    if _needs_tree(job):
+        return pack(setup.places, folder, setup.environ, is_unreadable(setup))
+    with tempfile.TemporaryDirectory() as empty:
+        places = replace(setup.places, root=Path(empty), cwd=Path(empty))
+        return pack(places, folder, setup.environ, lambda _: False)
+
+
+def manifest_for(setup: Setup, store: Store) -> Manifest:
+    manifest = manifest_of(setup)
+    model = {"model": name} if (name := setup.options.get("model")) else {}
+    return replace(manifest, options=manifest.options | model | {"store": str(store.folder)}, steps="open")
+
+
+def found(
+    store: Store, run_id: str | None, manifest: Manifest, charter: Charter, fill: Callable[[Records], object]
+) -> Records:
+    """`fill` adds the snapshot. Nobody sees the run until it is whole."""
+    run = store.run(new_run_id(run_id))
+    if run.folder.exists():
+        raise UsageError(f"There is a run {run.id} already. To go on with it, use `depute resume`.")
+    draft = Records(run.folder.with_name(f".{os.urandom(6).hex()}"))
+    with in_the_store(store):
+        try:
+            draft.folder.mkdir(mode=0o700, parents=True)
+            fill(draft)
+            draft.add_sitting(charter)
+            draft.save(manifest)
+            draft.folder.rename(run.folder)
+        finally:
+            remove_tree(draft.folder)
+    return run
+
+
+def set_up_again(run: Records, given: Options) -> Setup:
+    manifest = run.manifest()
+    assert manifest
+    return load_setup(cast("Options", options_again(manifest, given, goes_on=True)))
+
+
+def renew(run: Records, store: Store, setup: Setup | None) -> int:
+    """Adds a sitting on the same snapshot. Without `setup`, it has the terms of the last."""
+    with in_the_store(store):
+        old, manifest = run.charter(run.last_sitting), run.manifest()
+        if not (setup and manifest):
+            return run.add_sitting(old)
+        charter = replace(draw_charter(setup), subfolder=old.subfolder, origin=old.origin)
+        run.save(replace(manifest, options=manifest_for(setup, store).options))
+        return run.add_sitting(charter)
+
+
+@contextmanager
+def in_the_store(store: Store) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"The store {store.folder} failed: {error.filename}: {error.strerror}.") from None

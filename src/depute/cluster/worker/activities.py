@@ -1,0 +1,100 @@
+"""What Temporal asks of a worker."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from depute.cluster import closing
+from depute.cluster.flow import Ticket, Verdict
+from depute.cluster.records import Records
+from depute.cluster.store import Store, named
+from depute.cluster.worker.parts import Part
+from depute.cluster.worker.sittings import Sittings
+from depute.providers.registry import Providers
+from depute.runtime.redaction import redact
+from depute.workspace.sandbox import Sandbox
+
+_LOOK_SECONDS = 0.25
+_STOPPED = Verdict("stopped", halts=True)
+
+_log = logging.getLogger("depute")
+
+
+class Activities(Struct, kw_only=True):
+    store: Store
+    sittings: Sittings
+    providers: Providers
+    sandbox: Sandbox
+    tell: Callable[[str], None]
+    at_work: int = 0
+
+    @activity.defn
+    async def perform(self, ticket: Ticket, index: int) -> Verdict:
+        with self._privately(ticket):
+            if not await self._goes_on(ticket):
+                return _STOPPED
+            self.at_work += 1
+            work = asyncio.create_task(self._perform(ticket, index, activity.info().attempt))
+            try:
+                # A worker that cannot see the store falls silent here, so that another takes over.
+                while not (await asyncio.wait([work], timeout=_LOOK_SECONDS))[0]:
+                    activity.heartbeat()
+                    if not await self._goes_on(ticket):
+                        return _STOPPED
+                return work.result()
+            finally:
+                work.cancel()
+                await asyncio.gather(work, return_exceptions=True)
+                self.at_work -= 1
+
+    @activity.defn
+    async def left(self, ticket: Ticket, start: int, end: int) -> list[int]:
+        """The items of a page that have no answer."""
+        with self._privately(ticket):
+            if not await self._goes_on(ticket):
+                return [start]  # That will say so.
+            answered = await asyncio.to_thread(self._run(ticket).answer_files, ticket.job, ticket.sitting)
+            return [index for index in range(start, end) if index not in answered]
+
+    @activity.defn
+    async def close(self, ticket: Ticket, halted_by: str | None) -> None:
+        with self._privately(ticket):
+            await asyncio.to_thread(self.store.check_is_there)
+            await asyncio.to_thread(closing.close, self._run(ticket), ticket.job, ticket.sitting, halted_by)
+
+    async def _perform(self, ticket: Ticket, index: int, number: int) -> Verdict:
+        async with self.sittings.joined(ticket) as sitting:
+            return await Part(
+                ticket=ticket,
+                index=index,
+                job=await asyncio.to_thread(sitting.job, ticket.job),
+                sitting=sitting,
+                providers=self.providers,
+                sandbox=self.sandbox,
+                tell=self.tell,
+            ).perform(number)
+
+    async def _goes_on(self, ticket: Ticket) -> bool:
+        if await asyncio.to_thread(self._run(ticket).goes_on, ticket.job, ticket.sitting):
+            return True
+        await asyncio.to_thread(self.store.check_is_there)  # A share that has dropped off stops no run.
+        return False
+
+    def _run(self, ticket: Ticket) -> Records:
+        named(ticket.job, "job")
+        return self.store.run(ticket.run)
+
+    @contextmanager
+    def _privately(self, ticket: Ticket) -> Iterator[None]:
+        """Temporal keeps an error's words, so it hears only that there was one."""
+        try:
+            yield
+        except Exception as error:
+            _log.debug("A part of run %s failed", ticket.run, exc_info=True)
+            self.tell(f"Leaving a part of run {ticket.run} for another try: {redact(str(error))}")
+            raise ApplicationError("The worker's log says why.", type=type(error).__name__) from None
