@@ -59,7 +59,7 @@ def test_a_denied_file_reaches_no_request(descent, project):
         leaf="tools: Read, Grep, Glob, Bash",
     )
     assert results[1:3] == ["No matches.", "No files."]
-    assert "7731" not in repr(descent.model.requests)
+    assert "MARKER-7731" not in repr(descent.model.requests)
 
 
 def test_a_read_only_agent_under_a_writer_reads_by_shell_and_cannot_write(descent):

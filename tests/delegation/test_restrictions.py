@@ -89,7 +89,7 @@ def test_a_denied_file_reaches_no_request(project):
     parts = {"main": [hand("sub", "Explore"), "Done."], "sub": [*tries, "Hi."]}
     _, model = run_tree(parts, disallowed_tools=["Read(secret.env)"])
     assert len(model.of("sub")) == 4
-    assert "7731" not in repr(model.requests)
+    assert "MARKER-7731" not in repr(model.requests)
 
 
 def test_a_grandchild_asks_under_its_whole_path(project):

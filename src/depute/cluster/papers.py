@@ -57,7 +57,7 @@ class Charter(Struct, frozen=True, kw_only=True):
     mode: Mode | None
     """From settings. A flag is among the options."""
     writable: tuple[str, ...]
-    limits: dict[str, float | None]
+    limits: dict[str, int | float | None]
     subagent_turns: int
     model: str | None
     """From settings or the environment."""

@@ -136,7 +136,7 @@ class Part(Struct, kw_only=True):
                     result = await self._work(runtime, results)
                 return Answer(result=result, is_settled=host.run.is_settled, agents=tuple(host.run.shown))
         except GitError as error:
-            return self._failed("isolation", f"Its repository cannot be fetched: {error}.")
+            return self._failed("isolation", f"{error}".removesuffix(".") + ".")
         except UsageError as error:
             return self._failed("model_error", f"A worker cannot run it: {error}")
 
