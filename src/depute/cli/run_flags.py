@@ -1,6 +1,6 @@
 """From the flags of `depute run` to a job. What is wrong with them shows here, before anything is stored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from depute.cli import items
@@ -21,6 +21,7 @@ def job_for(
     each_line: Sequence[str] = (),
     reduce: str | None = None,
     reduce_task: str | None = None,
+    gather: Callable[[Sequence[str], Sequence[str]], list[str]] = items.gather,
     **standard: Any,
 ) -> RunJob:
     _check_flags({"each": each or each_line or None, "reduce": reduce, "reduce_task": reduce_task} | standard)
@@ -28,7 +29,7 @@ def job_for(
         from depute.reports.shape import Shape
 
         Shape(schema)  # The reducer would find a wrong one only when the sweep is paid for.
-    found = items.gather(each, each_line) if each or each_line else None
+    found = gather(each, each_line) if each or each_line else None
     if found is None:
         task, piped = task_with_piped_input(task), ""
     else:

@@ -23,6 +23,7 @@ from depute.runtime.opening import manifest_of, options_again
 from depute.runtime.options import Options
 from depute.runtime.setup import Setup, load_setup
 from depute.workflows.placeholders import command_for
+from depute.workspace.changes.record import CLONED
 from depute.workspace.sandbox.folders import remove_tree
 
 
@@ -30,23 +31,27 @@ def vet(job: Job, setup: Setup) -> None:
     """Raises the `UsageError` that a worker would, so that nothing is stored or paid for first."""
     for name in filter(None, (job.agent, job.standard.judge, job.reducer)):
         full_name(name, setup)
+    vet_items(job)
+
+
+def vet_items(job: Job) -> None:
     for item in job.items or ():
         remote_in(item)
         command_for(job.standard.until or "", item)
 
 
 def store_for(setup: Setup, job: Job | None) -> Store:
-    outside = setup.places.root if _needs_tree(job) else None
+    outside = setup.places.root if needs_tree(job) else None
     return Store.open(setup.options.get("store"), setup.places, outside=outside)
 
 
-def _needs_tree(job: Job | None) -> bool:
+def needs_tree(job: Job | None) -> bool:
     return not (job and job.items and all(map(remote_in, job.items)))
 
 
 def take_snapshot(setup: Setup, folder: Path, job: Job | None) -> list[str]:
     """Gives notices. If every item is a repository, a reducer gets an empty folder to stand in."""
-    if _needs_tree(job):
+    if needs_tree(job):
         return pack(setup.places, folder, setup.environ, is_unreadable(setup))
     with tempfile.TemporaryDirectory() as empty:
         places = replace(setup.places, root=Path(empty), cwd=Path(empty))
@@ -66,17 +71,24 @@ def found(
     run = store.run(new_run_id(run_id))
     if run.folder.exists():
         raise UsageError(f"There is a run {run.id} already. To go on with it, use `depute resume`.")
-    draft = Records(run.folder.with_name(f".{os.urandom(6).hex()}"))
+    with drafting(store, run.folder) as folder:
+        fill(draft := Records(folder))
+        draft.add_sitting(charter)
+        draft.save(manifest)
+    return run
+
+
+@contextmanager
+def drafting(store: Store, folder: Path) -> Iterator[Path]:
+    """A hidden folder to fill, which then becomes `folder`, unless another has."""
+    draft = folder.with_name(f".{os.urandom(6).hex()}")
     with in_the_store(store):
         try:
-            draft.folder.mkdir(mode=0o700, parents=True)
-            fill(draft)
-            draft.add_sitting(charter)
-            draft.save(manifest)
-            draft.folder.rename(run.folder)
+            draft.mkdir(mode=0o700, parents=True)
+            yield draft
+            draft.rename(folder)
         finally:
-            remove_tree(draft.folder)
-    return run
+            remove_tree(draft)
 
 
 def set_up_again(run: Records, given: Options) -> Setup:
@@ -92,6 +104,8 @@ def renew(run: Records, store: Store, setup: Setup | None) -> int:
         if not (setup and manifest):
             return run.add_sitting(old)
         charter = replace(draw_charter(setup), subfolder=old.subfolder, origin=old.origin)
+        if old.origin.startswith(CLONED):  # Trust in this folder says nothing of what a schedule fetched.
+            charter = replace(charter, is_trusted=charter.is_trusted and old.is_trusted)
         run.save(replace(manifest, options=manifest_for(setup, store).options))
         return run.add_sitting(charter)
 
