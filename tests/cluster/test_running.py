@@ -53,11 +53,11 @@ def test_only_ids_pass_through_temporal(cluster):
         stdin=b"confidential\n",
     )
 
-    shown = cluster.temporal.ask("workflow", "show", "-w", "ids/command/1", "--detailed").stdout
+    shown = cluster.temporal.ask("workflow", "show", "-w", f"{cluster.id}/ids/command/1", "--detailed").stdout
 
     assert "perform" in shown
     assert "command" in shown
-    assert not re.search("confidential|reader|project|store", shown)
+    assert not re.search("confidential|reader|project|/store", shown)
 
 
 def test_a_sweep_is_reduced(cluster):
@@ -211,4 +211,7 @@ def test_a_sweep_of_more_than_a_page_keeps_to_its_concurrency(cluster):
     assert sorted(each["index"] for each in receipts(done)) == list(range(1100))
     assert len(server.requests) == 1100
     assert server.peak <= 20
-    assert "COMPLETED" in cluster.temporal.ask("workflow", "describe", "-w", "pages/command/1/1000").stdout
+    assert (
+        "COMPLETED"
+        in cluster.temporal.ask("workflow", "describe", "-w", f"{cluster.id}/pages/command/1/1000").stdout
+    )

@@ -1,5 +1,7 @@
 """A real Temporal server and real workers, each in a process of its own and with a home of its own."""
 
+import asyncio
+import inspect
 import json
 import os
 import socket
@@ -40,6 +42,25 @@ def calling(*calls, then="Done."):
     return script
 
 
+class Gate:
+    """A script that keeps some requests waiting until it is opened."""
+
+    def __init__(self, script, holds):
+        self.held = []
+        self._script, self._holds, self._is_open = script, holds, False
+
+    def open(self):
+        self._is_open = True
+
+    async def __call__(self, request):
+        if not self._is_open and self._holds(request):
+            self.held.append(request)
+            while not self._is_open:
+                await asyncio.sleep(0.02)
+        reply = self._script(request)
+        return await reply if inspect.isawaitable(reply) else reply
+
+
 class Temporal:
     def __init__(self, folder, *, keeps_state=False):
         self.port = free_port()
@@ -47,21 +68,14 @@ class Temporal:
         self._environ = {"PATH": os.environ["PATH"], "HOME": str(folder)}
         self._database = ["--db-filename", str(folder / "temporal.db")] * keeps_state
 
-    def __enter__(self):
-        command = [
-            "temporal",
-            "server",
-            "start-dev",
-            "--headless",
-            "--ip",
-            "127.0.0.1",
-            "--port",
-            str(self.port),
-        ]
+    def start(self):
+        command = f"temporal server start-dev --headless --ip 127.0.0.1 --port {self.port}".split()
         quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
         self._process = subprocess.Popen([*command, *self._database], env=self._environ, **quiet)
         wait_for(lambda: self.ask("workflow", "count").returncode == 0)
         return self
+
+    __enter__ = start
 
     def __exit__(self, *_):
         self.kill()
@@ -97,7 +111,7 @@ class Running:
     def signal(self, number):
         self.process.send_signal(number)
 
-    def wait(self, seconds=100):
+    def wait(self, seconds=60):
         self.returncode = self.process.wait(seconds)
         assert "Traceback" not in self.stderr, self.stderr
         return self
@@ -121,6 +135,10 @@ class Cluster(ExitStack):
         self.workers = {}
         self._folder = folder
         self._commands = 0
+
+    @property
+    def id(self):
+        return json.loads((self.store / "depute-store.json").read_text())["id"]
 
     def serve(self, script):
         self.model = self.enter_context(ModelServer(script))

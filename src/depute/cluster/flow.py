@@ -26,13 +26,15 @@ _CHORE_SECONDS = timedelta(minutes=10)
 class Ticket:
     """A job in one sitting of its run."""
 
+    store: str
+    """Its id. Two stores may share a server, and have runs of one name."""
     run: str
     job: str
     sitting: int
 
     @property
     def workflow_id(self) -> str:
-        return f"{self.run}/{self.job}/{self.sitting}"
+        return f"{self.store}/{self.run}/{self.job}/{self.sitting}"
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Flow:
         try:
             halted_by = await self._work()
         finally:
-            await asyncio.shield(chore("close", page.ticket, halted_by))
+            await chore("close", page.ticket, halted_by)
         return halted_by
 
     async def _work(self) -> str | None:

@@ -116,6 +116,12 @@ class Ending(Struct, frozen=True):
     was_stopped: bool = False
 
 
+class Trouble(Struct, frozen=True):
+    """Why a worker left a part for another try."""
+
+    text: str
+
+
 def report_without_agent(agent_id: str, agent: str, cause: Cause, why: str) -> Report:
     """For a part that ended before its agent could give a receipt."""
     return Report(

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from depute.cluster.papers import REDUCER, VERSION, Answer, Charter, Ending, Job
+from depute.cluster.papers import REDUCER, VERSION, Answer, Charter, Ending, Job, Trouble
 from depute.core.stored_json import load_json, save_json
 from depute.journal.runs import ClusterRun
+from depute.journal.steps import digest
 
 _STOPPING = ".stopping"
 
@@ -33,11 +34,14 @@ class Records(ClusterRun):
         return max((int(each.stem) for each in self.folder.glob("charters/[0-9]*.json")), default=0)
 
     def charter(self, sitting: int) -> Charter:
-        return load_json(self.folder / "charters" / f"{sitting}.json", Charter, VERSION)
+        return load_json(self.charter_file(sitting), Charter, VERSION)
+
+    def charter_file(self, sitting: int) -> Path:
+        return self.folder / "charters" / f"{sitting}.json"
 
     def add_sitting(self, charter: Charter) -> int:
         sitting = self.last_sitting + 1
-        save_json(self.folder / "charters" / f"{sitting}.json", charter, VERSION)
+        save_json(self.charter_file(sitting), charter, VERSION)
         return sitting
 
     def job_ids(self) -> list[str]:
@@ -82,6 +86,16 @@ class Records(ClusterRun):
 
     def ending(self, job: str, sitting: int) -> Ending:
         return load_json(self._answers(job) / f"end.{sitting}", Ending, VERSION)
+
+    def note_trouble(self, sitting: int, text: str) -> None:
+        """However many parts meet it, it is kept once."""
+        (folder := self.folder / "troubles").mkdir(exist_ok=True)
+        save_json(folder / f"{digest(text)}.{sitting}", Trouble(text), VERSION)
+
+    def troubles(self, sitting: int) -> list[str]:
+        return [
+            load_json(each, Trouble, VERSION).text for each in self.folder.glob(f"troubles/[!.]*.{sitting}")
+        ]
 
     def answer_file(self, job: str, index: int, sitting: int | None) -> Path:
         return self._answers(job) / (f"{index}.json" if sitting is None else f"{index}.{sitting}.json")

@@ -34,12 +34,13 @@ class Submitter:
         self._store = store
         self._queue = queue
         self._show = show
+        self._told: set[str] = set()
 
     async def find(self, job_id: str) -> Ticket | None:
         """The job's sitting, if the cluster is at work on one."""
         if not (sitting := (await asyncio.to_thread(self.run.open_sittings, job_id)).get(job_id)):
             return None
-        ticket = Ticket(self.run.id, job_id, sitting)
+        ticket = Ticket(self._store.id, self.run.id, job_id, sitting)
         async with asking(self._client):
             if await self._is_running(ticket):
                 return ticket
@@ -47,7 +48,7 @@ class Submitter:
         return None
 
     async def submit(self, job: Job, sitting: int) -> Ticket:
-        ticket = Ticket(self.run.id, job.id, sitting)
+        ticket = Ticket(self._store.id, self.run.id, job.id, sitting)
         with in_the_store(self._store):
             page = first_page(ticket, job, await asyncio.to_thread(self.run.charter, sitting))
             await asyncio.to_thread(self._open, job, sitting)
@@ -58,7 +59,8 @@ class Submitter:
                     page,
                     id=ticket.workflow_id,
                     task_queue=self._queue,
-                    id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                    # The sitting is new, so such a one is of a deleted run that had this name.
+                    id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
                 )
         except UsageError:
             await self._write_off(ticket)
@@ -83,6 +85,8 @@ class Submitter:
                 with in_the_store(self._store):
                     is_open, new = await asyncio.to_thread(self._look, ticket, seen)
                     await self.follower.catch_up()
+                    for trouble in await asyncio.to_thread(self.run.troubles, ticket.sitting):
+                        self._notify(f"A worker could not go on, so it is tried again: {trouble}")
                 pause = pause_after(began)
                 for answer in new:
                     self.follower.retire(answer.agents)
@@ -139,4 +143,6 @@ class Submitter:
             await asyncio.to_thread(close)
 
     def _notify(self, text: str) -> None:
-        self._show(Notice(text))
+        if text not in self._told:
+            self._told.add(text)
+            self._show(Notice(text))

@@ -73,6 +73,8 @@ class Task:
         except asyncio.CancelledError:
             self.stop()
             await self._member.ended()
+            if self._running and self._running.done():
+                self._running.exception()  # Whoever cancelled wants no news, nor a log that none was fetched.
             raise
         if report is None:
             raise UsageError(self._member.failure)

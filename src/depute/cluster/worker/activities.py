@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
 from msgspec import Struct
 from temporalio import activity
@@ -13,8 +13,11 @@ from depute.cluster import closing
 from depute.cluster.flow import Ticket, Verdict
 from depute.cluster.records import Records
 from depute.cluster.store import Store, named
+from depute.cluster.worker.fence import SupersededError
 from depute.cluster.worker.parts import Part
 from depute.cluster.worker.sittings import Sittings
+from depute.core.errors import DeputeError
+from depute.core.text import well_formed
 from depute.providers.registry import Providers
 from depute.runtime.redaction import redact
 from depute.workspace.sandbox import Sandbox
@@ -35,7 +38,7 @@ class Activities(Struct, kw_only=True):
 
     @activity.defn
     async def perform(self, ticket: Ticket, index: int) -> Verdict:
-        with self._privately(ticket):
+        async with self._privately(ticket):
             if not await self._goes_on(ticket):
                 return _STOPPED
             self.at_work += 1
@@ -55,7 +58,7 @@ class Activities(Struct, kw_only=True):
     @activity.defn
     async def left(self, ticket: Ticket, start: int, end: int) -> list[int]:
         """The items of a page that have no answer."""
-        with self._privately(ticket):
+        async with self._privately(ticket):
             if not await self._goes_on(ticket):
                 return [start]  # That will say so.
             answered = await asyncio.to_thread(self._run(ticket).answer_files, ticket.job, ticket.sitting)
@@ -63,7 +66,7 @@ class Activities(Struct, kw_only=True):
 
     @activity.defn
     async def close(self, ticket: Ticket, halted_by: str | None) -> None:
-        with self._privately(ticket):
+        async with self._privately(ticket):
             await asyncio.to_thread(self.store.check_is_there)
             await asyncio.to_thread(closing.close, self._run(ticket), ticket.job, ticket.sitting, halted_by)
 
@@ -89,12 +92,16 @@ class Activities(Struct, kw_only=True):
         named(ticket.job, "job")
         return self.store.run(ticket.run)
 
-    @contextmanager
-    def _privately(self, ticket: Ticket) -> Iterator[None]:
+    @asynccontextmanager
+    async def _privately(self, ticket: Ticket) -> AsyncIterator[None]:
         """Temporal keeps an error's words, so it hears only that there was one."""
         try:
             yield
         except Exception as error:
             _log.debug("A part of run %s failed", ticket.run, exc_info=True)
-            self.tell(f"Leaving a part of run {ticket.run} for another try: {redact(str(error))}")
+            trouble = redact(well_formed(str(error)))
+            self.tell(f"Leaving a part of run {ticket.run} for another try: {trouble}")
+            if not isinstance(error, SupersededError):
+                with suppress(OSError, DeputeError):
+                    await asyncio.to_thread(self._run(ticket).note_trouble, ticket.sitting, trouble)
             raise ApplicationError("The worker's log says why.", type=type(error).__name__) from None

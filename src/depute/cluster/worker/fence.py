@@ -1,7 +1,7 @@
 """One try at a part writes only in a folder of its own, and the next try takes that folder away.
 
 So a worker that was only slow finds its paths gone, and can neither append nor publish. No lock is
-needed, which a frozen worker would keep. All of it blocks, and raises `OSError`.
+needed, which a frozen worker would keep. All of it blocks, and raises `OSError` or `SupersededError`.
 """
 
 import os
@@ -13,12 +13,14 @@ from typing import Self
 
 from msgspec import Struct
 
+from depute.core.errors import StorageError
+
 _NEW, _OLD = ".new", ".old"
 
 
-class SupersededError(OSError):
+class SupersededError(StorageError):
     def __init__(self) -> None:
-        super().__init__(0, "a later try has taken over")
+        super().__init__("Its folder is gone. Another try has taken over, or the store has dropped off.")
 
 
 class Attempt(Struct, frozen=True):
@@ -51,9 +53,9 @@ class Attempt(Struct, frozen=True):
         finally:
             draft.unlink(missing_ok=True)
 
-    @property
-    def is_current(self) -> bool:
-        return self.folder.is_dir()
+    def check_is_current(self) -> None:
+        if not self.folder.is_dir():
+            raise SupersededError
 
     def discard(self) -> None:
         """Only once the part is settled, which is what then keeps other tries out."""

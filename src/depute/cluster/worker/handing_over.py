@@ -22,7 +22,7 @@ from depute.workspace.repository import Repository
 
 
 class Courier(Struct, frozen=True, kw_only=True):
-    """Its methods block, and raise `OSError` or `GitError`."""
+    """Its methods block, and raise `OSError`, `GitError` or `SupersededError`."""
 
     run: Records
     attempt: Attempt
@@ -30,6 +30,7 @@ class Courier(Struct, frozen=True, kw_only=True):
     origin: str
 
     def deliver(self, report: Report, saved: Saved) -> Report:
+        self.attempt.check_is_current()
         if saved.problem and report.workspace:
             report = self._with_workspace_kept(report, Path(report.workspace))
         else:

@@ -68,6 +68,7 @@ class Part(Struct, kw_only=True):
             try:
                 answer = await self._answer(attempt)
             except Exception as error:
+                await asyncio.to_thread(attempt.check_is_current)
                 trouble = redact(well_formed(str(error))).removesuffix(".")
                 with suppress(OSError):
                     await to_the_end(self._remember, attempt, replace(self.history, trouble=trouble))

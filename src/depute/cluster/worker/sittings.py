@@ -17,6 +17,9 @@ from depute.runtime.setup import Setup
 
 _IDLE_SECONDS = 60
 
+_Key = tuple[Path, int]
+"""The charter, and when it was written: a run may be deleted, and another be given its name."""
+
 
 class Sitting:
     def __init__(self, run: Records, capper: Capper, quarters: Path) -> None:
@@ -49,13 +52,14 @@ class Sittings:
         self._store = store
         self._own = own
         self._quarters = quarters
-        self._open: dict[tuple[str, int], Sitting] = {}
-        self._timers: dict[tuple[str, int], asyncio.TimerHandle] = {}
+        self._open: dict[_Key, Sitting] = {}
+        self._timers: dict[_Key, asyncio.TimerHandle] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def joined(self, ticket: Ticket) -> AsyncIterator[Sitting]:
-        key, run = (ticket.run, ticket.sitting), self._store.run(ticket.run)
+        run = self._store.run(ticket.run)
+        key = (file := run.charter_file(ticket.sitting)), (await asyncio.to_thread(file.stat)).st_mtime_ns
         if key not in self._open:
             charter = await asyncio.to_thread(run.charter, ticket.sitting)
             capper = Capper(own=self._own, charter=charter, store=self._store.folder)
@@ -71,7 +75,7 @@ class Sittings:
             if not sitting.pool.parts:
                 self._timers[key] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._close, key)
 
-    def _close(self, key: tuple[str, int]) -> None:
+    def _close(self, key: _Key) -> None:
         self._timers.pop(key).cancel()
         self._closing.add(closing := asyncio.create_task(self._open.pop(key).aclose()))
         closing.add_done_callback(self._closing.discard)
