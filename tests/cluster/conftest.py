@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.agents import write, write_agent
-from tests.support.cluster import HEARTBEAT, Cluster, Temporal
+from tests.support.cluster import HEARTBEAT, Cluster, Temporal, lines
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +21,12 @@ def agents(project, home):
 def cluster(temporal, tmp_path, agents):
     with Cluster(temporal, tmp_path) as made:
         yield made
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    def arguments(agent, count, *more):
+        (items := tmp_path / "items").write_text(lines(count))
+        return [agent, "{}", "--each-line", items, "--output-format", "json", "--session-id", "run", *more]
+
+    return arguments

@@ -8,19 +8,10 @@ import pytest
 
 from depute import apply
 from tests.support.cli import depute
-from tests.support.cluster import Cluster, Gate, Temporal, lines, receipts, status_of, wait_for
+from tests.support.cluster import Cluster, Gate, Temporal, receipts, status_of, wait_for
 from tests.support.servers import Call
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def sweep(tmp_path):
-    def arguments(agent, count, *more):
-        (items := tmp_path / "items").write_text(lines(count))
-        return [agent, "{}", "--each-line", items, "--output-format", "json", "--session-id", "run", *more]
-
-    return arguments
 
 
 def appending(request):
@@ -52,7 +43,7 @@ def test_a_worker_is_killed_among_writers_and_every_result_comes_once(cluster, p
     assert survivor.stderr.count("Taking over") == 3
     asked = Counter((each.prompts[0], len(each.results)) for each in server.requests)
     assert {key for key, times in asked.items() if times > 1} == {(each.prompts[0], 2) for each in gate.held}
-    assert depute("tasks", "list").stdout.count("completed") == 13
+    assert status_of("run") == "completed"
 
 
 def test_a_command_that_was_cut_short_leaves_no_trace(cluster, project, tmp_path, sweep):

@@ -46,7 +46,7 @@ class ModelServer:
         self._key, self._models, self._window, self._tls = key, models, window, tls
         self._capabilities = capabilities
         self._loaded = []
-        self._active = 0
+        self.active = 0
         self._crash = None
         self._has_paused = False
         self.requests = []
@@ -110,15 +110,15 @@ class ModelServer:
         if is_signed and not clouds.signature_holds(http.raw_path, headers, data):
             message = f"The request signature we calculated does not match. It covered {headers}"
             return web.json_response({"message": message}, status=403)
-        self._active += 1
-        self.peak = max(self.peak, self._active)
+        self.active += 1
+        self.peak = max(self.peak, self.active)
         try:
             reply = await self._reply(request)
             if isinstance(reply, Fail):
                 return _error(reply, protocol)
             return await (_raw(http, reply) if isinstance(reply, Raw) else _say(http, reply, request))
         finally:
-            self._active -= 1
+            self.active -= 1
 
     async def _reply(self, request):
         try:

@@ -83,14 +83,9 @@ class Part(Struct, kw_only=True):
         return Verdict(failure.cause, failure.halts, is_news) if failure else Verdict()
 
     def __str__(self) -> str:
-        which = (
-            "the reducer"
-            if self.index == REDUCER
-            else f"item {self.index}"
-            if self.job.items
-            else self.job.id
-        )
-        return f"{which} of run {self.ticket.run}"
+        if self.job.items is None:
+            return f"{self.job.agent} in run {self.ticket.run}"
+        return f"{'the reducer' if self.index == REDUCER else f'item {self.index}'} of run {self.ticket.run}"
 
     def _take(self, number: int) -> tuple[Attempt, Answer | None]:
         run, job, sitting = self.sitting.run, self.job.id, self.ticket.sitting
@@ -139,7 +134,15 @@ class Part(Struct, kw_only=True):
         except GitError as error:
             return self._failed("isolation", f"{error}".removesuffix(".") + ".")
         except UsageError as error:
-            return self._failed("model_error", f"A worker cannot run it: {error}")
+            return self._failed("model_error", f"A worker cannot run it: {error}{self._on_trust(error)}")
+
+    def _on_trust(self, error: UsageError) -> str:
+        """The usual advice, to trust the folder, is not enough here."""
+        if "not trusted" not in str(error):
+            return ""
+        if remote_in(self.job.item(self.index)):
+            return " A repository that an item names is never trusted."
+        return "" if self.sitting.capper.trusts else " On a cluster, that also takes `depute worker --trust`."
 
     def _to_combine(self) -> list[Result]:
         answers = (

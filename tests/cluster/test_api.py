@@ -1,0 +1,113 @@
+"""`depute.Runtime(cluster=...)`, and the functions that take the same options."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+import depute
+from tests.support.cluster import Gate, calling, status_of, wait_for
+
+pytestmark = pytest.mark.slow
+
+
+@dataclass
+class Count:
+    number: int
+
+
+def test_a_program_maps_with_a_typed_output_and_an_agent_of_its_own(cluster):
+    cluster.serve(lambda request: json.dumps({"number": int(request.prompts[0].split()[0])}))
+    cluster.worker(), cluster.worker()
+    counter, events = depute.Agent(name="counter", description="Counts", prompt="Count.", tools=["Read"]), []
+
+    async def program():
+        async with depute.Runtime(**cluster.options, on_event=events.append) as runtime:
+            reports = [each async for each in runtime.map(counter, list("0123456"), output=Count)]
+        return runtime, reports
+
+    runtime, reports = asyncio.run(program())
+
+    assert [each.output for each in reports] == [Count(number) for number in range(7)]
+    assert {each.id for each in runtime.reports} == {each.id for each in reports}
+    assert sum(type(each).__name__ == "Ended" for each in events) == 7
+    assert status_of(runtime.id) == "completed"
+
+
+def test_one_call_runs_a_writer_whose_work_is_applied(cluster, project):
+    cluster.serve(calling(("Write", {"file_path": "made.txt", "content": "one\n"})))
+    cluster.worker()
+
+    report = depute.run("writer", "Write", **cluster.options)
+
+    assert "+one" in depute.diff(report.id)
+    depute.apply(report.id)
+    assert (project / "made.txt").read_text() == "one\n"
+
+
+def test_a_task_is_stopped_and_an_exception_stops_the_rest(cluster):
+    cluster.serve(gate := Gate(lambda _: "Done.", lambda _: True))
+    cluster.worker()
+
+    async def program():
+        async with depute.Runtime(**cluster.options, session_id="run") as runtime:
+            first, _ = runtime.start("reader", "One"), runtime.start("reader", "Two")
+            await asyncio.to_thread(wait_for, lambda: len(gate.held) == 2)
+            first.stop()
+            assert (await first).status == "cancelled"
+            assert cluster.model.active == 1
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        asyncio.run(program())
+
+    wait_for(lambda: not cluster.model.active)
+    assert status_of("run") != "running"
+
+
+PROGRAM = """
+import asyncio, sys, depute
+
+async def main(cluster, store, option):
+    async with depute.Runtime(cluster=cluster, store=store, **{option: "run"}) as runtime:
+        await runtime.step("once", lambda: print("stepped", flush=True))
+        first = await runtime.run("reader", "First", key="first")
+        print((await runtime.run("reader", f"After {first.text}", key="second")).text)
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+def test_a_killed_program_attaches_again_and_repeats_nothing(cluster):
+    gate = Gate(lambda request: f"<{request.prompts[0]}>", lambda request: "After" in request.prompts[0])
+    server = cluster.serve(gate)
+    cluster.worker()
+    command = [sys.executable, "-c", PROGRAM, cluster.temporal.address, cluster.store]
+    with subprocess.Popen([*command, "session_id"], stdout=subprocess.DEVNULL) as first:
+        wait_for(lambda: gate.held)
+        first.kill()
+
+    with subprocess.Popen([*command, "resume"], stdout=subprocess.PIPE, text=True) as second:
+        wait_for((cluster.store / "runs/run/charters/2.json").exists)
+        gate.open()
+        assert second.communicate(timeout=60)[0] == "<After <First>>\n"
+    assert len(server.requests) == 2
+
+
+def test_what_cannot_go_to_a_worker_is_refused(cluster):
+    def look() -> str:
+        """Looks."""
+
+    async def program():
+        async with depute.Runtime(**cluster.options) as runtime:
+            with pytest.raises(depute.UsageError, match="Python functions as tools"):
+                runtime.start(depute.Agent(name="own", description="d", prompt="p", tools=[look]), "Go")
+            with pytest.raises(depute.UsageError, match="nobody"):
+                runtime.start("nobody", "Go")
+
+    asyncio.run(program())
+    with pytest.raises(depute.UsageError, match="cannot have approve"):
+        depute.run("reader", "Go", approve=lambda _: True, **cluster.options)
