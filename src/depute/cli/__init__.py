@@ -21,6 +21,7 @@ from depute.cli.prompt import has_terminal, prompt, talk
 from depute.cli.resume import resume
 from depute.cli.review import review
 from depute.cli.run import run
+from depute.cli.schedule import schedule
 from depute.cli.serve import serve
 from depute.cli.tasks import tasks
 from depute.cli.trust import trust
@@ -29,7 +30,7 @@ from depute.core.errors import DeputeError, UsageError
 from depute.core.version import VERSION
 
 _SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"]}
-_RUNNING = (run, review, explore, build, resume, serve, action, worker)
+_RUNNING = (run, review, explore, build, resume, serve, action, worker, schedule)
 _MANAGING = (tasks, agents, lint, evaluate, plugin, doctor, trust)
 _PRINT = re.compile("--print|-c?pc?")
 

@@ -12,6 +12,8 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from depute.cluster.connecting import connect, has_workers, secret_variables
 from depute.cluster.flow import FOREVER, Flow
+from depute.cluster.schedules.beginning import Beginner
+from depute.cluster.schedules.firing import Firing
 from depute.cluster.store import Store
 from depute.cluster.worker.activities import Activities
 from depute.cluster.worker.quarters import quarters
@@ -58,11 +60,12 @@ async def serve(
             sandbox=await sandbox.detect(own.settings.sandbox, own.environ),
             tell=tell,
         )
+        beginner = Beginner(store=store, own=own, quarters=folder, tell=tell)
         worker = Worker(
             client,
             task_queue=queue,
-            workflows=[Flow],
-            activities=[activities.perform, activities.left, activities.close],
+            workflows=[Flow, Firing],
+            activities=[activities.perform, activities.left, activities.close, beginner.begin],
             workflow_runner=UnsandboxedWorkflowRunner(),
             debug_mode=True,  # Otherwise a busy machine is taken for a deadlock.
             max_concurrent_activities=slots,
