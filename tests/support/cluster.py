@@ -71,7 +71,7 @@ class Temporal:
     def start(self):
         command = f"temporal server start-dev --headless --ip 127.0.0.1 --port {self.port}".split()
         quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-        self._process = subprocess.Popen([*command, *self._database], env=self._environ, **quiet)
+        self.process = subprocess.Popen([*command, *self._database], env=self._environ, **quiet)
         wait_for(lambda: self.ask("workflow", "count").returncode == 0)
         return self
 
@@ -81,8 +81,8 @@ class Temporal:
         self.kill()
 
     def kill(self):
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()
 
     def ask(self, *arguments):
         command = ["temporal", *arguments, "--address", self.address]

@@ -21,6 +21,8 @@ from depute.core.errors import UsageError
 from depute.core.events import Event, Notice
 from depute.journal.runs import COMMAND_JOB
 
+_TURN_SECONDS, _MOST_TURN_SECONDS = 0.1, 5
+
 
 class Submitter:
     """Its methods raise `UsageError` or `StorageError`."""
@@ -35,6 +37,7 @@ class Submitter:
         self._queue = queue
         self._show = show
         self._told: set[str] = set()
+        self._waiting = 0
 
     async def find(self, job_id: str) -> Ticket | None:
         """The job's sitting, if the cluster is at work on one."""
@@ -78,36 +81,40 @@ class Submitter:
         """Each one once, after its agents' events, until the sitting has ended."""
         seen: set[int] = set()
         watch = asyncio.create_task(self._watch(ticket))
+        self._waiting += 1
         try:
             is_open = True
             while is_open:
                 began = time.monotonic()
                 with in_the_store(self._store):
-                    is_open, new = await asyncio.to_thread(self._look, ticket, seen)
+                    is_open, new, troubles = await asyncio.to_thread(self._look, ticket, seen)
                     await self.follower.catch_up()
-                    for trouble in await asyncio.to_thread(self.run.troubles, ticket.sitting):
-                        self._notify(f"A worker could not go on, so it is tried again: {trouble}")
-                pause = pause_after(began)
+                # Any job's look brings the events of all, and a job's end wakes it, so many can take turns.
+                pause = max(pause_after(began), min(self._waiting * _TURN_SECONDS, _MOST_TURN_SECONDS))
+                for trouble in troubles:
+                    self._notify(f"A worker could not go on, so it is tried again: {trouble}")
                 for answer in new:
                     self.follower.retire(answer.agents)
                     yield answer
-                if watch.done():
+                if is_open and watch.done():
                     await self._write_off(ticket)
                 elif is_open:
                     await asyncio.wait([watch], timeout=pause)
         finally:
             watch.cancel()
+            self._waiting -= 1
 
     async def ending(self, ticket: Ticket) -> Ending:
         with in_the_store(self._store):
             return await asyncio.to_thread(self.run.ending, ticket.job, ticket.sitting)
 
-    def _look(self, ticket: Ticket, seen: set[int]) -> tuple[bool, list[Answer]]:
+    def _look(self, ticket: Ticket, seen: set[int]) -> tuple[bool, list[Answer], list[str]]:
         is_open = self.run.is_open(ticket.job, ticket.sitting)  # First, so that no last answer is missed.
         files = self.run.answer_files(ticket.job, ticket.sitting)
         new = sorted(files.keys() - seen, key=lambda index: (index < 0, index))
         seen.update(new)
-        return is_open, [self.run.read_answer(ticket.job, files[index]) for index in new]
+        answers = [self.run.read_answer(ticket.job, files[index]) for index in new]
+        return is_open, answers, self.run.troubles(ticket.sitting)
 
     async def _watch(self, ticket: Ticket) -> None:
         """Returns once Temporal has done with the job, or has lost it."""
