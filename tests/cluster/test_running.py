@@ -185,6 +185,14 @@ def test_items_name_repositories_and_refs(cluster, project, tmp_path, monkeypatc
     assert (project / "first").read_text() == "LIMIT = 99\n"
 
 
+def test_a_heading_among_repositories_is_pointed_out(cluster, tmp_path):
+    items = f"repository,ref\n{tmp_path}/one.git,main\n".encode()
+
+    done = cluster.run("reader", "Go", "--each-line", "-", "--bg", stdin=items)
+
+    assert "No repository is named by 1 of the 2 items, such as 'repository,ref'" in done.stderr
+
+
 def test_a_run_waits_for_a_worker_and_is_seen_from_another_machine(cluster, tmp_path):
     cluster.serve(lambda _: "Late, but done.")
 

@@ -16,6 +16,7 @@ from depute.cluster.shipping.packing import pack
 from depute.cluster.shipping.remotes import remote_in
 from depute.cluster.store import Store
 from depute.core.errors import StorageError, UsageError
+from depute.core.text import one_line
 from depute.journal.runs import Manifest, new_run_id
 from depute.runtime.casting import full_name
 from depute.runtime.confining import is_unreadable
@@ -52,10 +53,20 @@ def needs_tree(job: Job | None) -> bool:
 def take_snapshot(setup: Setup, folder: Path, job: Job | None) -> list[str]:
     """Gives notices. If every item is a repository, a reducer gets an empty folder to stand in."""
     if needs_tree(job):
-        return pack(setup.places, folder, setup.environ, is_unreadable(setup))
+        return [*_on_mixed_items(job), *pack(setup.places, folder, setup.environ, is_unreadable(setup))]
     with tempfile.TemporaryDirectory() as empty:
         places = replace(setup.places, root=Path(empty), cwd=Path(empty))
         return pack(places, folder, setup.environ, lambda _: False)
+
+
+def _on_mixed_items(job: Job | None) -> Iterator[str]:
+    """A table's heading, or a mistyped address, would otherwise pass unseen."""
+    items = (job and job.items) or []
+    if 0 < len(others := [each for each in items if not remote_in(each)]) < len(items):
+        yield (
+            f"No repository is named by {len(others):,} of the {len(items):,} items, such as "
+            f"{one_line(others[0], 80)!r}. Those are worked on in this project."
+        )
 
 
 def manifest_for(setup: Setup, store: Store) -> Manifest:

@@ -30,8 +30,8 @@ _PACKAGE_STORES = """
     .m2/repository .nuget/packages .pub-cache go/pkg
 """
 _CREDENTIALS = """
-    .aws .azure .claude/.credentials.json .claude.json .config/gcloud .config/gh .docker .git-credentials
-    .gnupg .kube .netrc .npmrc .pgpass .pypirc .ssh
+    .aws .azure .claude/.credentials.json .claude.json .config/gcloud .config/gh .config/temporalio
+    .docker .git-credentials .gnupg .kube .netrc .npmrc .pgpass .pypirc .ssh
 """
 # Under a toolchain.
 _TOOLCHAIN_CREDENTIALS = ".condarc credentials credentials.json credentials.toml etc/npmrc"
