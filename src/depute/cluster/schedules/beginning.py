@@ -34,7 +34,7 @@ from depute.runtime.redaction import redact
 from depute.runtime.setup import Setup
 from depute.workspace.sandbox.folders import remove_tree
 
-_TRIES: dict[type[Exception], int] = {UsageError: 1, GitError: 3}
+_FETCHES = 3
 _BEAT_SECONDS = 0.25
 
 _log = logging.getLogger("depute")
@@ -78,7 +78,7 @@ class Beginner(Struct, frozen=True, kw_only=True):
                 self._found(call.name, run, template)
         except Exception as error:
             if not run.folder.exists():
-                if number < _TRIES.get(type(error), MOST_TRIES):
+                if number < _tries_for(error):
                     raise
                 self._give_up(run, template, _words(error))
         if not run.is_open(COMMAND_JOB, 1):
@@ -121,6 +121,11 @@ class Beginner(Struct, frozen=True, kw_only=True):
         with founding.drafting(self.store, run.folder) as folder:
             closing.keep_result(draft := Records(folder), Result("", None, f"It could not begin. {why}"))
             draft.save(replace(manifest, steps="done"))
+
+
+def _tries_for(error: Exception) -> int:
+    """A network may be back soon, or another worker have the credentials."""
+    return 1 if isinstance(error, UsageError) else _FETCHES if isinstance(error, GitError) else MOST_TRIES
 
 
 def _words(error: Exception) -> str:
