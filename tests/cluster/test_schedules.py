@@ -249,7 +249,8 @@ def test_a_firing_that_cannot_begin_says_why_and_the_next_starts_afresh(cluster,
     assert unmatched["status"] == "failed"
     for shown in (listing(cluster), depute("tasks", "show", unmatched["id"]).stdout):
         assert "It could not begin. No file matches 'docs/*'." in shown
-    assert unmatched["id"] in depute("tasks", "list").stdout
+    assert f"{unmatched['id']}  failed" in depute("tasks", "list").stdout
+    assert "never began" in depute("resume", unmatched["id"]).stderr
     moved = origin.rename(origin.with_name("moved"))
     assert "origin.git cannot be fetched" in fire(cluster)["error"]
     moved.rename(origin)

@@ -8,24 +8,17 @@ import click
 
 from depute.cli.piped import MAX_PIPED_BYTES, read_pipe
 from depute.core.errors import UsageError
-from depute.core.text import counted, read_user_file, well_formed
-from depute.workflows.matching import matching
+from depute.core.text import counted, read_user_file
+from depute.workflows.matching import as_items, matching
 
-MOST_ITEMS = 100_000
 STDIN = ("-", "/dev/stdin")
 
 
 def gather(patterns: Sequence[str], files: Sequence[str]) -> list[str]:
     """Raises `UsageError` unless there is an item."""
     names = matching(patterns, Path.cwd())
-    if odd := next((name for name in names if well_formed(name) != name), None):
-        raise UsageError(f"The name {odd!r} is not UTF-8. Rename it, or leave it out with --each '!PATTERN'.")
     lines = [line for file in files for line in _lines(file)]
-    items = list(dict.fromkeys([*names, *lines]))
-    if not items:
-        raise UsageError("There are no items: a pattern that begins with ! only takes matches away.")
-    if len(items) > MOST_ITEMS:
-        raise UsageError(f"There are {len(items):,} items, and a run takes {MOST_ITEMS:,}. Divide them.")
+    items = as_items(names, lines)
     if repeats := len(names) + len(lines) - len(items):
         click.echo(f"note: Left out {counted(repeats, 'repeated line')}.", err=True)
     return items

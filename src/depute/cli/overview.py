@@ -44,7 +44,7 @@ class Snapshot:
     @property
     def status(self) -> str:
         if self.result and self.is_settled:  # Its agents can complete work that a workflow rejects.
-            return "partial" if self.result.error else "completed"
+            return "completed" if not self.result.error else "partial" if self.agents else "failed"
         if self.is_live or not all(each.receipt for each in self.agents):
             return "running" if self.is_live else "interrupted"
         statuses = [self.status_of(each) for each in self.agents if not each.parent]

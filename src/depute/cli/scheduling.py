@@ -98,7 +98,7 @@ def _as_json(entry: Entry) -> dict[str, Any]:
 def _outcome(run: Records) -> dict[str, str | None]:
     try:
         snapshot = Snapshot(run)
-        status = snapshot.status if run.is_of_a_command else "failed"
+        status = snapshot.status
     except StorageError as error:  # One that is damaged must not hide the rest.
         return {"id": run.id, "status": "unknown", "error": well_formed(str(error))}
     return {"id": run.id, "status": status, "error": snapshot.result.error if snapshot.result else None}

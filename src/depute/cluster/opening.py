@@ -53,13 +53,13 @@ async def resume_command(found: Run, options: Options, show: Show) -> tuple[Subm
     check_options(options)
     store = await asyncio.to_thread(Store.open, found.folder.parents[1], find_places())
     run, flags = store.run(found.id), [name for name in options if name not in _ADDRESSING]
+    if not await asyncio.to_thread(lambda: run.last_sitting):
+        raise UsageError(f"Run {run.id} never began. `depute tasks show {run.id}` says why.")
     if not await asyncio.to_thread(lambda: run.is_of_a_command):
         how = f"depute.Runtime(cluster=..., store=..., resume={run.id!r})"
         raise UsageError(f"A program began this run, and only it can go on, with {how}.")
-    job, submitter = (
-        await asyncio.to_thread(run.job, COMMAND_JOB),
-        await _reconnect(run, store, options, show),
-    )
+    job = await asyncio.to_thread(run.job, COMMAND_JOB)
+    submitter = await _reconnect(run, store, options, show)
     if ticket := await submitter.find(COMMAND_JOB):
         if flags:
             raise UsageError(

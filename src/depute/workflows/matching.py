@@ -9,8 +9,11 @@ from pathlib import Path
 from depute import UsageError
 from depute.core.errors import GitError
 from depute.core.globs import expand_braces
+from depute.core.text import well_formed
 from depute.workspace.git import find_root
 from depute.workspace.git_program import GitProgram, split
+
+MOST_ITEMS = 100_000
 
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -33,6 +36,17 @@ def matching(patterns: Iterable[str], cwd: Path) -> list[str]:
             found.setdefault(os.path.normpath(cwd / name), name)
     # A command would take a name that begins with a dash for an option.
     return [re.sub("^-", "./-", name) for path, name in found.items() if path not in unwanted]
+
+
+def as_items(names: Sequence[str], lines: Sequence[str]) -> list[str]:
+    """A sweep's items, with none twice. Raises `UsageError` for none, or too many."""
+    if odd := next((name for name in names if well_formed(name) != name), None):
+        raise UsageError(f"The name {odd!r} is not UTF-8. Rename it, or leave it out with --each '!PATTERN'.")
+    if not (items := list(dict.fromkeys([*names, *lines]))):
+        raise UsageError("There are no items: a pattern that begins with ! only takes matches away.")
+    if len(items) > MOST_ITEMS:
+        raise UsageError(f"There are {len(items):,} items, and a run takes {MOST_ITEMS:,}. Divide them.")
+    return items
 
 
 def _hint(pattern: str, cwd: Path) -> str:

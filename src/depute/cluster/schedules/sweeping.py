@@ -9,23 +9,11 @@ from depute.cluster.founding import vet_items
 from depute.cluster.papers import Job
 from depute.core.errors import UsageError
 from depute.core.links import real_path
-from depute.core.text import well_formed
-from depute.workflows.matching import matching
-
-_MOST_ITEMS = 100_000
+from depute.workflows.matching import as_items, matching
 
 
 def with_matches(job: Job, patterns: Sequence[str], cwd: Path) -> Job:
-    if not patterns:
-        return job
-    names = matching(patterns, cwd)
-    if odd := next((name for name in names if well_formed(name) != name), None):
-        raise UsageError(f"The name {odd!r} is not UTF-8. Leave it out with --each '!PATTERN'.")
-    if not (items := list(dict.fromkeys([*names, *(job.items or ())]))):
-        raise UsageError("There are no items: the patterns that begin with ! take every match away.")
-    if len(items) > _MOST_ITEMS:
-        raise UsageError(f"There are {len(items):,} items, and a run takes {_MOST_ITEMS:,}. Divide them.")
-    return replace(job, items=items)
+    return replace(job, items=as_items(matching(patterns, cwd), job.items or ())) if patterns else job
 
 
 def check_are_relative(patterns: Sequence[str]) -> None:
