@@ -111,3 +111,19 @@ def test_what_cannot_go_to_a_worker_is_refused(cluster):
     asyncio.run(program())
     with pytest.raises(depute.UsageError, match="cannot have approve"):
         depute.run("reader", "Go", approve=lambda _: True, **cluster.options)
+
+
+def test_stopping_a_run_stops_the_agents_that_still_wait_with_its_program(cluster):
+    server = cluster.serve(gate := Gate(lambda _: "Done.", lambda _: True))
+    cluster.worker()
+
+    async def program():
+        async with depute.Runtime(**cluster.options, concurrency=2) as runtime:
+            tasks = [runtime.start("reader", str(number)) for number in range(6)]
+            await asyncio.to_thread(wait_for, lambda: len(gate.held) == 2)
+            await asyncio.to_thread(cluster.begin("tasks", "stop", runtime.id).wait)
+            gate.open()
+            return [(await each).status for each in tasks]
+
+    assert asyncio.run(program()) == ["cancelled"] * 6
+    assert len(server.requests) == 2

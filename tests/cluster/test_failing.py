@@ -1,15 +1,18 @@
 """Workers, servers and submitters that die, freeze or leave."""
 
 import json
+import os
+import shutil
 import signal
 from collections import Counter
 
 import pytest
 
 from depute import apply
+from tests.support.agents import write
 from tests.support.cli import depute
-from tests.support.cluster import Cluster, Gate, Temporal, receipts, status_of, wait_for
-from tests.support.servers import Call
+from tests.support.cluster import Cluster, Gate, Temporal, calling, receipts, status_of, wait_for
+from tests.support.servers import Call, Fail
 
 pytestmark = pytest.mark.slow
 
@@ -270,3 +273,137 @@ def test_the_submitter_hears_why_a_worker_cannot_go_on(cluster):
     wait_for(lambda: "has a later format" in run.stderr)
     charter.write_text(whole)
     assert run.wait().stdout == "Done.\n"
+
+
+def test_a_command_outlasts_a_server_that_is_down_for_longer_than_a_heartbeat(agents, tmp_path):
+    with Temporal(tmp_path, keeps_state=True) as temporal, Cluster(temporal, tmp_path) as cluster:
+        server = cluster.serve(calling(("Bash", {"command": "sleep 14; echo finished"})))
+        cluster.worker()
+        run = cluster.start("reader", "Go")
+        wait_for(lambda: server.requests)
+        temporal.kill()
+
+        assert "finished" in wait_for(lambda: server.requests[-1].results)[0]
+        temporal.start()
+        assert (run.wait().stdout, len(server.requests)) == ("Done.\n", 2)
+
+
+def test_the_work_of_a_lost_writer_is_not_pruned(cluster, project, sweep):
+    gate = Gate(appending, lambda each: len(each.results) == 2)
+    cluster.serve(gate)
+    doomed = cluster.worker()
+    cluster.run(*sweep("writer", 1, "--bg"))
+    wait_for(lambda: gate.held)
+    doomed.kill()
+    assert "No worker has confirmed" in depute("tasks", "stop", "run").stderr
+
+    assert "depute resume run" in depute("tasks", "prune", "run").stderr
+
+    gate.open()
+    cluster.worker()
+    check_each_was_done_once(depute("resume", "run"), 1, project)
+
+
+def test_a_worker_that_has_lost_the_store_holds_up_no_run(cluster, tmp_path):
+    cluster.serve(lambda _: "Done.")
+    cluster.run("reader", "Go", "--bg", "--queue", "unserved")
+    mount = shutil.copytree(cluster.store, tmp_path / "mount")
+    blind = cluster.worker("--store", str(mount))
+    shutil.rmtree(mount)
+    run = cluster.start("reader", "Go")
+    wait_for(lambda: "for another try" in blind.stderr)
+
+    cluster.worker()
+
+    assert run.wait(200).stdout == "Done.\n"
+
+
+def test_two_who_resume_at_once_share_one_sitting(cluster, sweep):
+    gate = Gate(lambda _: "Done.", lambda _: True)
+    cluster.serve(gate)
+    cluster.worker()
+    cluster.run(*sweep("reader", 2, "--bg"))
+    depute("tasks", "stop", "run")
+
+    both = [cluster.begin("resume", "run") for _ in range(2)]
+
+    wait_for(lambda: all("is with the cluster" in each.stderr for each in both))
+    gate.open()
+    assert [len(receipts(each.wait())) for each in both] == [2, 2]
+    assert len(list(cluster.store.glob("runs/run/charters/*.json"))) == 2
+
+
+def test_an_item_whose_files_are_damaged_fails_and_says_so(cluster, sweep):
+    gate = Gate(appending, lambda each: len(each.results) == 2)
+    cluster.serve(gate)
+    doomed = cluster.worker()
+    run = cluster.start(*sweep("writer", 1))
+    wait_for(lambda: gate.held)
+    doomed.kill()
+    next(cluster.store.glob("runs/run/parts/*/*/changes/steps/*.json")).write_bytes(b"")
+    cluster.worker()
+
+    (receipt,) = receipts(run.wait())
+
+    assert (receipt["cause"], "is damaged" in receipt["error"]) == ("storage_error", True)
+
+
+def test_a_check_is_run_again_once_the_worker_has_its_program(cluster, tmp_path, sweep):
+    cluster.serve(appending)
+    (tools := tmp_path / "tools").mkdir()
+    cluster.worker(
+        environ={"PATH": f"{tools}:{os.environ['PATH']}"}, settings=f'[sandbox]\nreadable = ["{tools}"]\n'
+    )
+    assert cluster.run(*sweep("writer", 1, "--until", "verify")).returncode == 1
+
+    write(tools / "verify", "#!/bin/sh\n").chmod(0o755)
+
+    assert depute("resume", "run").returncode == 0
+
+
+def test_a_new_run_with_a_pruned_ones_name_has_nothing_of_it(cluster, project, sweep):
+    server = cluster.serve(calling(("Read", {"file_path": "app.py"})))
+    worker = cluster.worker()
+    cluster.run(*sweep("reader", 2))
+    depute("tasks", "prune", "run")
+    write(project / "app.py", "LIMIT = 43\n")
+
+    assert len(receipts(cluster.run(*sweep("reader", 1)))) == 1
+
+    worker.signal(signal.SIGTERM)
+    worker.wait()
+    assert "LIMIT = 43" in server.requests[-1].results[0]
+    assert len(list(cluster.store.glob("runs/run/purse/*"))) == 1
+
+
+def test_a_row_of_failures_halts_a_sweep_across_its_pages_and_resuming_finishes_it(cluster, sweep):
+    broken = set(range(997, 1100))
+    server = cluster.serve(
+        lambda each: Fail(400, "Broken") if int(each.prompts[0].split()[0]) in broken else "Done."
+    )
+    cluster.worker("--slots", "16")
+
+    halted = cluster.run(*sweep("reader", 1100, "--concurrency", "8"))
+
+    assert (halted.returncode, 1002 <= len(receipts(halted)) < 1030) == (1, True)
+    failures = len(server.requests) - 997
+    broken.clear()
+    assert [each["status"] for each in receipts(depute("resume", "run"))] == ["completed"] * 1100
+    assert len(server.requests) == 1100 + failures
+
+
+def test_a_worker_is_killed_under_the_reducer(cluster, sweep):
+    gate = Gate(
+        lambda each: "Saw it" if each.prompts[0].isdigit() else "Sum",
+        lambda each: "Saw it" in each.prompts[0],
+    )
+    server = cluster.serve(gate)
+    doomed = cluster.worker()
+    run = cluster.start(*sweep("reader", 3, "--reduce", "reader"))
+    wait_for(lambda: gate.held)
+    doomed.kill()
+    gate.open()
+    cluster.worker()
+
+    assert (run.wait().returncode, receipts(run)[-1]["report"]) == (0, "Sum")
+    assert len(server.requests) == 3 + 2

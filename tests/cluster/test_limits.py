@@ -212,3 +212,30 @@ def test_each_queue_has_its_own_workers(cluster):
     cluster.run("reader", "Go", "--queue", "large")
 
     assert [cluster.sender_of(each) for each in server.requests] == [large]
+
+
+def test_a_workers_limits_bind_where_a_flag_or_a_trusted_file_would_lift_the_submitters(cluster, home):
+    write_agent(home, "tireless", "tools: Read\nmaxTurns: 260")
+    model = Greedy()
+    server = cluster.serve(
+        lambda each: (
+            model(each)
+            if each.model == "mystery"
+            else Call("Read", {"file_path": "app.py", "limit": len(each.results) + 1})
+        )
+    )
+    cluster.worker("--trust", settings="unpriced_tokens = 50000\nmax_turns = 205\n")
+
+    cluster.run("tireless", "Go", "--max-budget-usd", "1000")
+    turns = len(server.requests)
+    cluster.run("reader", "Go", "--model", "anthropic:mystery", "--max-tokens", "600000")
+
+    assert 200 < turns <= 206
+    assert 0 < model.tokens <= 50_000
+
+
+def test_a_key_in_the_submitters_flags_is_not_stored(cluster):
+    cluster.run("reader", "Go", "--bg", "--settings", '{"env": {"ANTHROPIC_API_KEY": "the-submitters-key"}}')
+
+    (manifest,) = cluster.store.glob("runs/*/run.json")
+    assert "the-submitters-key" not in manifest.read_text()

@@ -31,7 +31,7 @@ async def hold(pool, tokens):
 @given(st.lists(st.lists(st.tuples(st.integers(1, 60), st.floats(0, 1)), max_size=6), min_size=2, max_size=4))
 def test_workers_that_spend_at_once_never_pass_the_ceiling(plans):
     async def spend(folder, plan):
-        pool, spent = Pool(folder, LIMITS), 0
+        pool, spent = Pool(folder, LIMITS, 100), 0
         for worst, share in plan:
             if account := await hold(pool, worst):
                 await asyncio.sleep(0.001)
@@ -43,7 +43,8 @@ def test_workers_that_spend_at_once_never_pass_the_ceiling(plans):
 
     async def main(folder):
         spent = sum(await asyncio.gather(*(spend(folder, plan) for plan in plans)))
-        later = Pool(folder, LIMITS)
+        later = Pool(folder, LIMITS, 100)
+        await later.exchange()
         await later.aclose()
         assert 0 <= later.purse.ceiling.unspent.tokens == 100 - spent
 
@@ -53,7 +54,7 @@ def test_workers_that_spend_at_once_never_pass_the_ceiling(plans):
 
 def test_a_silent_workers_request_counts_in_full_until_it_speaks_again(tmp_path):
     async def main():
-        silent, other = Pool(tmp_path, LIMITS), Pool(tmp_path, LIMITS)
+        silent, other = Pool(tmp_path, LIMITS, 100), Pool(tmp_path, LIMITS, 100)
         account = await hold(silent, 70)
         (file,) = tmp_path.iterdir()
         assert not await hold(other, 40)

@@ -197,7 +197,7 @@ def test_the_manuals_commands(cluster, origin, project):
     assert "fetches the repositories that the items name" in audit
     assert len(server.requests) == 4
     assert re.search(
-        rf"nightly +0 2 \* \* \* .* 02:00 \w+ +{nightly['id']} +completed +code-reviewer +Review", run(listed)
+        rf"nightly +0 4 \* \* \* .* 04:00 \w+ +{nightly['id']} +completed +code-reviewer +Review", run(listed)
     )
     assert run(removing) == "Removed nightly.\n"
     assert list(entries(cluster)) == ["audit"]

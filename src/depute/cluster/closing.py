@@ -16,7 +16,7 @@ from depute.workflows.shortfall import complaint, shortfall
 _STOPPING_SECONDS = 10
 
 
-def close(run: Records, job_id: str, sitting: int, halted_by: str | None) -> None:
+def sum_up(run: Records, job_id: str, sitting: int, halted_by: str | None) -> None:
     if not run.is_open(job_id, sitting):
         return
     ending = Ending(halted_by, was_stopped=not run.goes_on(job_id, sitting))
@@ -46,6 +46,8 @@ def _result(job: Job, answers: list[Answer], combined: Answer | None, halted_by:
 
 def stop(run: Records, job: str = "*") -> bool:
     """Whether the workers have said that they stopped. Either way, none will go on once it looks."""
+    if job == "*":
+        run.stop_marker(run.last_sitting).touch()
     for each in (jobs := run.open_sittings(job)).items():
         run.ask_to_stop(*each)
     deadline = time.monotonic() + _STOPPING_SECONDS

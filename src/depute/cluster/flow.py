@@ -19,7 +19,7 @@ PAGE_SIZE = 1000
 FOREVER = timedelta(days=3650)
 RETRIES = RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=timedelta(seconds=30))
 
-_CHORE_SECONDS = timedelta(minutes=10)
+_HERE, _ANYWHERE = timedelta(seconds=30), timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -153,8 +153,13 @@ class Flow:
 
 
 async def chore(name: str, *arguments: object) -> list[int] | None:
-    """A short piece of work in the store, which takes no worker's slot and does not count as a start."""
-    done: list[int] | None = await workflow.execute_local_activity(
-        name, args=arguments, start_to_close_timeout=_CHORE_SECONDS, retry_policy=RETRIES
-    )
+    """A short piece of work in the store. Done here, it takes no slot and does not count as a start."""
+    try:
+        done: list[int] | None = await workflow.execute_local_activity(
+            name, args=arguments, start_to_close_timeout=_HERE, retry_policy=RetryPolicy(maximum_attempts=1)
+        )
+    except FailureError:  # This worker may have lost the store, so any other can try.
+        done = await workflow.execute_activity(
+            name, args=arguments, start_to_close_timeout=_ANYWHERE, retry_policy=RETRIES
+        )
     return done

@@ -1,5 +1,6 @@
 """Putting a new run in the store, or a new sitting of an old one. All of it blocks."""
 
+import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from depute.cluster.shipping.packing import pack
 from depute.cluster.shipping.remotes import remote_in
 from depute.cluster.store import Store
 from depute.core.errors import StorageError, UsageError
+from depute.core.json_text import is_inline, load_argument
 from depute.core.text import one_line
 from depute.journal.runs import Manifest, new_run_id
 from depute.runtime.casting import full_name
@@ -72,7 +74,12 @@ def _on_mixed_items(job: Job | None) -> Iterator[str]:
 def manifest_for(setup: Setup, store: Store) -> Manifest:
     manifest = manifest_of(setup)
     model = {"model": name} if (name := setup.options.get("model")) else {}
-    return replace(manifest, options=manifest.options | model | {"store": str(store.folder)}, steps="open")
+    options = manifest.options | model | {"store": str(store.folder)}
+    if is_inline(settings := manifest.options.get("settings") or ""):  # Its variables may hold a key.
+        options["settings"] = json.dumps(
+            load_argument(settings, "--settings", setup.places.cwd) | {"env": {}}
+        )
+    return replace(manifest, options=options, steps="open")
 
 
 def found(

@@ -1,7 +1,8 @@
 """Opening a run on a cluster, new or stored. Each function raises `UsageError` or `StorageError`."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
 
 from msgspec import Struct
 
@@ -20,6 +21,7 @@ from depute.journal.runs import COMMAND_JOB, Run
 from depute.runtime.options import Options
 from depute.runtime.places import find_places
 from depute.runtime.setup import Setup, load_setup
+from depute.workspace.locking import exclusively
 
 Show = Callable[[Event], None]
 
@@ -40,7 +42,8 @@ async def open_for_program(options: Options, show: Show) -> Session:
     run = store.run(wanted)
     submitter = await _reconnect(run, store, options, show)
     setup = await asyncio.to_thread(founding.set_up_again, run, options)
-    return Session(submitter, setup, await to_the_end(founding.renew, run, store, setup))
+    async with _alone_on(run, store):
+        return Session(submitter, setup, await to_the_end(founding.renew, run, store, setup))
 
 
 async def submit_command(job: Job, options: Options, show: Show) -> tuple[Submitter, Ticket]:
@@ -60,18 +63,28 @@ async def resume_command(found: Run, options: Options, show: Show) -> tuple[Subm
         raise UsageError(f"A program began this run, and only it can go on, with {how}.")
     job = await asyncio.to_thread(run.job, COMMAND_JOB)
     submitter = await _reconnect(run, store, options, show)
-    if ticket := await submitter.find(COMMAND_JOB):
-        if flags:
-            raise UsageError(
-                f"Run {run.id} is under way, so it cannot take new flags ({', '.join(flags)}). "
-                "Drop them, or stop it first."
-            )
-        return submitter, ticket, job
-    setup = await asyncio.to_thread(founding.set_up_again, run, options) if flags else None
-    if setup:
-        founding.vet(job, setup)
-    sitting = await to_the_end(founding.renew, run, store, setup)
-    return submitter, await submitter.submit(job, sitting), job
+    async with _alone_on(run, store):
+        if ticket := await submitter.find(COMMAND_JOB):
+            if flags:
+                raise UsageError(
+                    f"Run {run.id} is under way, so it cannot take new flags ({', '.join(flags)}). "
+                    "Drop them, or stop it first."
+                )
+            return submitter, ticket, job
+        setup = await asyncio.to_thread(founding.set_up_again, run, options) if flags else None
+        if setup:
+            founding.vet(job, setup)
+        sitting = await to_the_end(founding.renew, run, store, setup)
+        return submitter, await submitter.submit(job, sitting), job
+
+
+@asynccontextmanager
+async def _alone_on(run: Records, store: Store) -> AsyncIterator[None]:
+    """Of two that resume a run at once, the second must find the first one's sitting."""
+    with ExitStack() as stack:
+        with founding.in_the_store(store):
+            await to_the_end(stack.enter_context, exclusively(run.folder / "resuming.lock"))
+        yield
 
 
 async def _open_new(options: Options, job: Job | None, show: Show) -> Session:

@@ -75,6 +75,10 @@ class Records(ClusterRun):
         names = (each.name.split(".") for each in self.open_jobs.glob(f"{job}.*"))
         return {name: int(sitting) for name, sitting, *_ in names}
 
+    def stop_marker(self, sitting: int) -> Path:
+        """Tells a program not to submit the jobs that still wait with it."""
+        return self.folder / "charters" / f"{sitting}.stopped"
+
     def ask_to_stop(self, job: str, sitting: int) -> None:
         with suppress(FileNotFoundError):
             self._token(job, sitting).rename(self._token(job, sitting, _STOPPING))

@@ -61,6 +61,8 @@ class RemoteTask(Task):
         if sitting > 1 and (settled := await asyncio.to_thread(submitter.run.answer, self.id, 0, sitting)):
             await submitter.follower.catch_up()
             return settled
+        if await asyncio.to_thread(submitter.run.stop_marker(sitting).exists):
+            return None
         earlier = await submitter.find(self.id) if sitting > 1 else None
         ticket = earlier or await submitter.submit(self._job, sitting)
         stopper = asyncio.create_task(self._stop_when_asked())

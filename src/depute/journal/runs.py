@@ -172,6 +172,14 @@ class ClusterRun(Run):
     def is_live(self) -> bool:
         return any(self.open_jobs.glob("*"))
 
+    def cut_off_writers(self) -> list[str]:
+        """Agents that were lost with their worker. Only their part's last try has what they changed."""
+        tries = {each.parents[2] for each in self.folder.glob("parts/*/*/changes/steps/*.json")}
+        agents = {journal.stem for each in tries for journal in each.glob("*.jsonl")}
+        return [
+            each.id for each in (self.summaries() if agents else ()) if each.id in agents and not each.receipt
+        ]
+
 
 class Runs:
     """All of a user's runs. Every method blocks."""

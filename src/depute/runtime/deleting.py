@@ -8,7 +8,7 @@ from pathlib import Path
 
 from depute.core.errors import ChangeError, GitError, StorageError
 from depute.core.text import first_few
-from depute.journal.runs import Run, Runs
+from depute.journal.runs import ClusterRun, Run, Runs
 from depute.runtime.footprint import overwritten
 from depute.runtime.places import find_places
 from depute.runtime.revisions import mended
@@ -29,6 +29,10 @@ from depute.workspace.sandbox.folders import remove_tree
 
 def why_it_must_stay(run: Run) -> str | None:
     """For a run that is not live. Raises `StorageError` or `ChangeError`."""
+    if isinstance(run, ClusterRun) and (cut_off := run.cut_off_writers()):
+        return (
+            f"the work of {first_few(cut_off, 3)} was cut off, and is not saved yet (depute resume {run.id})"
+        )
     if not (Record(run.folder).folder.exists() or any(Copy.all_in(run.folder))):
         return None
     with mended(run) as (keeper, problems):

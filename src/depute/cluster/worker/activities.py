@@ -3,9 +3,10 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
-from msgspec import Struct
+from msgspec import Struct, field
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
@@ -35,25 +36,25 @@ class Activities(Struct, kw_only=True):
     sandbox: Sandbox
     tell: Callable[[str], None]
     at_work: int = 0
+    lookout: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(4))
+    """Heartbeats wait for it, so it is not the pool that agents' calls can fill."""
 
     @activity.defn
     async def perform(self, ticket: Ticket, index: int) -> Verdict:
-        async with self._privately(ticket):
-            if not await self._goes_on(ticket):
-                return _STOPPED
-            self.at_work += 1
-            work = asyncio.create_task(self._perform(ticket, index, activity.info().attempt))
-            try:
-                # A worker that cannot see the store falls silent here, so that another takes over.
-                while not (await asyncio.wait([work], timeout=_LOOK_SECONDS))[0]:
-                    activity.heartbeat()
-                    if not await self._goes_on(ticket):
-                        return _STOPPED
-                return work.result()
-            finally:
-                work.cancel()
-                await asyncio.gather(work, return_exceptions=True)
-                self.at_work -= 1
+        self.at_work += 1
+        work = asyncio.create_task(self._perform(ticket, index))
+        try:
+            while True:
+                try:
+                    return await asyncio.shield(work)
+                except asyncio.CancelledError:
+                    # The server may only be down. If another try has begun, the fence will say so.
+                    why = activity.cancellation_details()
+                    if work.done() or not (why and (why.timed_out or why.not_found)):
+                        raise
+        finally:
+            await _end(work)
+            self.at_work -= 1
 
     @activity.defn
     async def left(self, ticket: Ticket, start: int, end: int) -> list[int]:
@@ -68,25 +69,51 @@ class Activities(Struct, kw_only=True):
     async def close(self, ticket: Ticket, halted_by: str | None) -> None:
         async with self._privately(ticket):
             await asyncio.to_thread(self.store.check_is_there)
-            await asyncio.to_thread(closing.close, self._run(ticket), ticket.job, ticket.sitting, halted_by)
+            await asyncio.to_thread(closing.sum_up, self._run(ticket), ticket.job, ticket.sitting, halted_by)
 
-    async def _perform(self, ticket: Ticket, index: int, number: int) -> Verdict:
-        async with self.sittings.joined(ticket) as sitting:
-            return await Part(
-                ticket=ticket,
-                index=index,
-                job=await asyncio.to_thread(sitting.job, ticket.job),
-                sitting=sitting,
-                providers=self.providers,
-                sandbox=self.sandbox,
-                tell=self.tell,
-            ).perform(number)
+    async def _perform(self, ticket: Ticket, index: int) -> Verdict:
+        async with self._privately(ticket):
+            if not await self._goes_on(ticket):
+                return _STOPPED
+            async with self.sittings.joined(ticket) as sitting:
+                part = Part(
+                    ticket=ticket,
+                    index=index,
+                    job=await asyncio.to_thread(sitting.job, ticket.job),
+                    sitting=sitting,
+                    providers=self.providers,
+                    sandbox=self.sandbox,
+                    tell=self.tell,
+                )
+                try:
+                    return await self._watch_over(part)
+                except SupersededError:
+                    if await asyncio.to_thread(lambda: sitting.run.last_sitting) > ticket.sitting:
+                        return _STOPPED
+                    raise
 
-    async def _goes_on(self, ticket: Ticket) -> bool:
-        if await asyncio.to_thread(self._run(ticket).goes_on, ticket.job, ticket.sitting):
+    async def _watch_over(self, part: Part) -> Verdict:
+        work = asyncio.create_task(part.perform(activity.info().attempt))
+        try:
+            # A worker that cannot see the store falls silent here, so that another takes over.
+            while not (await asyncio.wait([work], timeout=_LOOK_SECONDS))[0]:
+                activity.heartbeat()
+                if not await self._goes_on(part.ticket, part):
+                    return _STOPPED
+            return work.result()
+        finally:
+            await _end(work)
+
+    async def _goes_on(self, ticket: Ticket, part: Part | None = None) -> bool:
+        def look() -> bool:
+            if not self._run(ticket).goes_on(ticket.job, ticket.sitting):
+                self.store.check_is_there()  # A share that has dropped off stops no run.
+                return False
+            if part:
+                part.check_is_current()
             return True
-        await asyncio.to_thread(self.store.check_is_there)  # A share that has dropped off stops no run.
-        return False
+
+        return await asyncio.get_running_loop().run_in_executor(self.lookout, look)
 
     def _run(self, ticket: Ticket) -> Records:
         named(ticket.job, "job")
@@ -105,3 +132,8 @@ class Activities(Struct, kw_only=True):
                 with suppress(OSError, DeputeError):
                     await asyncio.to_thread(self._run(ticket).note_trouble, ticket.sitting, trouble)
             raise ApplicationError("The worker's log says why.", type=type(error).__name__) from None
+
+
+async def _end(work: "asyncio.Task[Verdict]") -> None:
+    work.cancel()
+    await asyncio.gather(work, return_exceptions=True)

@@ -41,14 +41,24 @@ class Capper(Struct, frozen=True, kw_only=True):
         return msgspec.convert(asked | self._lowered, Limits)
 
     @property
+    def unpriced_tokens(self) -> int:
+        """The submitter's `max_tokens` lifts its own limit on them, but not the worker's."""
+        return self._capped("unpriced_tokens", self.limits.max_tokens or self.limits.unpriced_tokens)
+
+    @property
+    def _caps(self) -> dict[str, float]:
+        own = asdict(self.own.settings.limits).items()
+        return {
+            name: most for name, most in own if most != _DEFAULT_LIMITS[name] and name != "heartbeat_seconds"
+        }
+
+    @property
     def _lowered(self) -> dict[str, float]:
         asked = _DEFAULT_LIMITS | self.charter.limits
-        return {
-            name: most
-            for name, most in asdict(self.own.settings.limits).items()
-            if most != _DEFAULT_LIMITS[name] and name != "heartbeat_seconds"
-            if asked[name] is None or most < asked[name]
-        }
+        return {name: most for name, most in self._caps.items() if (was := asked[name]) is None or most < was}
+
+    def _capped(self, name: str, asked: int) -> int:
+        return int(min(asked, self._caps.get(name, asked)))
 
     def setup_in(self, root: Path, state: Path, *, is_the_submitters: bool, also: SentAgent | None) -> Setup:
         """For work in the checkout at `root`. Blocks. Raises `UsageError`."""
@@ -74,9 +84,7 @@ class Capper(Struct, frozen=True, kw_only=True):
                 undo=True,  # The snapshots are what another worker goes on from.
                 writable=(*own.settings.writable, *(charter.writable if self.trusts else ())),
             ),
-            subagent_turns=min(
-                charter.subagent_turns, int(self._lowered.get("max_turns", charter.subagent_turns))
-            ),
+            subagent_turns=self._capped("max_turns", charter.subagent_turns),
             notices=(*setup.notices, *self._notices()),
         )
 
@@ -115,9 +123,12 @@ class Capper(Struct, frozen=True, kw_only=True):
         return read_here if is_stricter else self.charter.mode
 
     def _defined(self, sent: SentAgent) -> Definition:
+        fields = dict(sent.fields)
+        if turns := fields.get("max_turns"):  # A trusted file may ask for more than the run's limit.
+            fields["max_turns"] = self._capped("max_turns", turns)
         return Definition(
             name=sent.name,
-            agent=Agent(**sent.fields),
+            agent=Agent(**fields),
             scope="flag" if self.trusts and sent.is_trusted else "project",
             path=Path(sent.path) if sent.path else None,
             problems=sent.problems,

@@ -31,10 +31,17 @@ class Attempt(Struct, frozen=True):
         """It begins as a copy of the latest earlier try, which `prepare` may change."""
         rank = f"{sitting:06}-{number:09}"
         (draft := part / f"{rank}{_NEW}").mkdir(parents=True)
-        if earlier := _fence_off(part, rank):
-            shutil.copytree(earlier, draft, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
-        prepare(draft)
-        draft.rename(part / rank)
+        try:
+            if earlier := _fence_off(part, rank):
+                shutil.copytree(earlier, draft, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+            prepare(draft)
+            draft.rename(part / rank)
+        except Exception:
+            # It stays, empty, since its name still keeps earlier tries out.
+            shutil.rmtree(draft, ignore_errors=True)
+            with suppress(OSError):
+                draft.mkdir()
+            raise
         # A later try either saw this one whole, or is seen here.
         for name in _earlier(part, rank):
             shutil.rmtree(part / name, ignore_errors=True)

@@ -27,7 +27,8 @@ STORED_FOLDERS = ("changes", "steps")
 
 _MOVED = (
     "[You were interrupted, and go on elsewhere. Your working folder is now {folder}. Its files are as your "
-    "last finished call left them. Commits, large ignored files, $TMPDIR and background commands are gone.]"
+    "last finished call left them. Gone are commits, $TMPDIR, background commands, and ignored files that "
+    "commands made, such as build output and installed dependencies.]"
 )
 
 
@@ -46,7 +47,9 @@ class PartOfRun(Run):
         self.folder.mkdir(parents=True)
         for name in STORED_FOLDERS:
             (self.folder / name).symlink_to(self._attempt.folder / name)
-        (self.folder / "letters").symlink_to(self._whole.folder / "letters")
+        # By way of the try's folder, so that one that was taken over can swallow no letter.
+        letters = os.path.relpath(self._whole.folder / "letters", self._attempt.folder)
+        (self.folder / "letters").symlink_to(self._attempt.folder / letters)
         for journal in list(self.journals()):
             self.show(journal)
 

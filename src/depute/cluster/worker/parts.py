@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from depute.cluster.flow import Ticket, Verdict
 from depute.cluster.papers import REDUCER, VERSION, Answer, Job, report_without_agent
 from depute.cluster.shipping.remotes import remote_in
-from depute.cluster.worker.fence import Attempt
+from depute.cluster.worker.fence import Attempt, SupersededError
 from depute.cluster.worker.grounds import Ground
 from depute.cluster.worker.hosting import STORED_FOLDERS, PartHost
 from depute.cluster.worker.restoring import save_copies
@@ -58,6 +58,10 @@ class Part(Struct, kw_only=True):
     sandbox: Sandbox
     tell: Callable[[str], None]
     history: _History = _History()
+    attempt: Attempt | None = None
+    """While it is at work."""
+    damage: str | None = None
+    """Why the last try's files cannot be restored."""
 
     async def perform(self, number: int) -> Verdict:
         """`number` counts Temporal's tries. Raises `OSError` or `StorageError` to call for another."""
@@ -66,6 +70,7 @@ class Part(Struct, kw_only=True):
             if self.history.tries > 1:
                 self.tell(f"Taking over {self}.")
             try:
+                self.attempt = attempt
                 answer = await self._answer(attempt)
             except Exception as error:
                 await asyncio.to_thread(attempt.check_is_current)
@@ -74,6 +79,7 @@ class Part(Struct, kw_only=True):
                     await to_the_end(self._remember, attempt, replace(self.history, trouble=trouble))
                 raise
             finally:
+                self.attempt = None
                 with suppress(StorageError):
                     await self.sitting.pool.exchange()
         if not answer:
@@ -81,6 +87,15 @@ class Part(Struct, kw_only=True):
         is_news = await to_the_end(self._store, attempt, answer)
         failure = answer.result.failure
         return Verdict(failure.cause, failure.halts, is_news) if failure else Verdict()
+
+    def check_is_current(self) -> None:
+        """Blocks. Raises `SupersededError`."""
+        try:
+            if attempt := self.attempt:
+                attempt.check_is_current()
+        except SupersededError:
+            if self.attempt:  # Otherwise it has just ended, and cleared its folder away.
+                raise
 
     def __str__(self) -> str:
         if self.job.items is None:
@@ -93,9 +108,12 @@ class Part(Struct, kw_only=True):
         return attempt, run.answer(job, self.index, sitting)  # Only now can no earlier try still give one.
 
     def _prepare(self, folder: Path) -> None:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, StorageError):
             self.history = load_json(folder / _HISTORY, _History, VERSION)
+        try:
             save_copies(folder, self.ticket.run)
+        except StorageError as error:
+            self.damage = str(error)
         if self.history.sitting != self.ticket.sitting:
             self.history = _History(self.ticket.sitting, commit=self.history.commit)
         self.history = replace(self.history, tries=self.history.tries + 1)
@@ -120,6 +138,8 @@ class Part(Struct, kw_only=True):
 
     async def _answer(self, attempt: Attempt) -> Answer | None:
         """None for a reducer that has nothing to combine."""
+        if self.damage:
+            return self._failed("storage_error", self.damage)
         if self.history.tries > MOST_TRIES:
             return self._failed("internal_error", f"It was tried {MOST_TRIES} times: {self.history.trouble}.")
         results = await asyncio.to_thread(self._to_combine)
@@ -130,7 +150,10 @@ class Part(Struct, kw_only=True):
             async with self._ground(attempt) as ground, self._host(ground, attempt) as host:
                 async with Runtime(host=host) as runtime:
                     result = await self._work(runtime, results)
-                return Answer(result=result, is_settled=host.run.is_settled, agents=tuple(host.run.shown))
+                # A program that a check lacks may be there next time.
+                lacks_program = result.failure and result.failure.cause == "no_command"
+                is_settled = host.run.is_settled and not lacks_program
+                return Answer(result=result, is_settled=is_settled, agents=tuple(host.run.shown))
         except GitError as error:
             return self._failed("isolation", f"{error}".removesuffix(".") + ".")
         except UsageError as error:

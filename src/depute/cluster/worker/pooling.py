@@ -91,10 +91,10 @@ class _Joint:
 
 
 class Pool:
-    def __init__(self, folder: Path, limits: Limits) -> None:
+    def __init__(self, folder: Path, limits: Limits, unpriced_tokens: int) -> None:
         self.purse = Purse(limits.max_budget_usd, limits.max_tokens)
         self.purse.confirm = self._confirm
-        self.unpriced = Ceiling(None, limits.max_tokens or limits.unpriced_tokens, Spend())
+        self.unpriced = Ceiling(None, unpriced_tokens, Spend())
         self.parts = 0
         """How many draw on it here."""
         self._joints = _Joint(self.purse.ceiling), _Joint(self.unpriced)
@@ -140,6 +140,8 @@ class Pool:
         self.purse.elsewhere = max(self.parts - 1, 0) + priced.others.working
 
     def _write_and_read(self, own: _Claim) -> list[_Claim]:
+        if own.is_final and not self._file.exists():  # Another run may have a deleted one's name by now.
+            return []
         folder = self._file.parent
         folder.mkdir(exist_ok=True)  # Never the run's own, which may have been deleted.
         save_json(self._file, own, VERSION)

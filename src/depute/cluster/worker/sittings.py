@@ -26,7 +26,7 @@ class Sitting:
         self.run = run
         self.capper = capper
         self.quarters = quarters
-        self.pool = Pool(run.purse, capper.limits)
+        self.pool = Pool(run.purse, capper.limits, capper.unpriced_tokens)
         self.job = lru_cache(maxsize=64)(run.job)
         """Blocks."""
         self._snapshot: Ground | None = None
@@ -37,7 +37,11 @@ class Sitting:
         async with self._unpacking:
             if not self._snapshot:
                 ground = Ground(self.quarters, self.capper, None)
-                await to_the_end(ground.unpack, self.run.snapshot)
+                try:
+                    await to_the_end(ground.unpack, self.run.snapshot)
+                except BaseException:
+                    await ground.aclose()
+                    raise
                 self._snapshot = ground
         return self._snapshot
 
