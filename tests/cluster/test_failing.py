@@ -8,29 +8,22 @@ from collections import Counter
 
 import pytest
 
-from depute import apply
 from tests.support.agents import write
 from tests.support.cli import depute
-from tests.support.cluster import Cluster, Gate, Temporal, calling, receipts, status_of, wait_for
+from tests.support.cluster import (
+    Cluster,
+    Gate,
+    Temporal,
+    appending,
+    calling,
+    check_each_was_done_once,
+    receipts,
+    status_of,
+    wait_for,
+)
 from tests.support.servers import Call, Fail
 
 pytestmark = pytest.mark.slow
-
-
-def appending(request):
-    """Each call adds a line, so one that was lost or made twice shows in the file."""
-    item, done = request.prompts[0], len(request.results)
-    return Call("Bash", {"command": f"echo {done} >> file-{item}"}) if done < 3 else f"Wrote {item}"
-
-
-def check_each_was_done_once(done, count, project):
-    assert done.returncode == 0, done.stderr
-    results = sorted(receipts(done), key=lambda each: each["index"])
-    assert [each["report"] for each in results] == [f"Wrote {item}" for item in range(count)]
-    assert [each["changed_files"] for each in results] == [[f"file-{item}"] for item in range(count)]
-    for each in results:
-        apply(each["id"])
-    assert [(project / f"file-{item}").read_text() for item in range(count)] == ["0\n1\n2\n"] * count
 
 
 def test_a_worker_is_killed_among_writers_and_every_result_comes_once(cluster, project, sweep):

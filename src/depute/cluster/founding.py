@@ -14,7 +14,7 @@ from depute.cluster.chartering import draw_charter
 from depute.cluster.papers import Charter, Job
 from depute.cluster.records import Records
 from depute.cluster.shipping.packing import pack
-from depute.cluster.shipping.remotes import remote_in
+from depute.cluster.shipping.remotes import check_item, remote_in
 from depute.cluster.store import Store
 from depute.core.errors import StorageError, UsageError
 from depute.core.json_text import is_inline, load_argument
@@ -39,7 +39,7 @@ def vet(job: Job, setup: Setup) -> None:
 
 def vet_items(job: Job) -> None:
     for item in job.items or ():
-        remote_in(item)
+        check_item(item)
         command_for(job.standard.until or "", item)
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depute.cli.items import gather
-from depute.cluster.shipping.remotes import Remote, clone, local_path, remote_in, upstream_of
+from depute.cluster.shipping.remotes import Remote, check_item, clone, local_path, remote_in, upstream_of
 from depute.core.errors import GitError, UsageError
 from tests.support.agents import write
 from tests.support.writers import commit, git
@@ -72,7 +72,19 @@ def test_forms_that_people_write(item, expected):
     ],
 )
 def test_other_items_are_no_repositories(item):
+    check_item(item)
     assert remote_in(item) is None
+
+
+@pytest.mark.parametrize("gap", ",;\t")
+@pytest.mark.parametrize(
+    "cells",
+    [("app", HUB), (HUB, "main", "Ours"), ('"app"', f'"{HUB}"', '"v1"'), (HUB, "two words"), ("1", HUB, "")],
+)
+def test_a_wider_row_is_refused_until_it_is_text(cells, gap):
+    with pytest.raises(UsageError, match=f"row that names {HUB}. To work"):
+        check_item(gap.join(cells))
+    check_item(" ".join(cells))
 
 
 @pytest.mark.parametrize(

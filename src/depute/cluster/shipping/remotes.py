@@ -52,6 +52,7 @@ _CELLS = re.compile(
     (?: (?P<gap>[\s,;]++) (?P<cell>"[^"]*"|[^\s,;]++) )? [\s,;]*+""",
     re.VERBOSE,
 )
+_BETWEEN_CELLS = re.compile(r"[,;\t](?! )")
 _USABLE_REF = re.compile(r"(?!.*(?:\.\.|//|/\.|@\{|\.lock(?:/|$)|[./]$))\w[^\s~^:?*\[\\]*")
 _COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
 _SHA256_DIGITS = 64
@@ -92,6 +93,18 @@ def remote_in(item: str) -> Remote | None:
         return None
     # It is not shown, since a list's second column could be anything.
     raise UsageError(f"What follows {remote.url} in an item must be one branch, tag or commit.")
+
+
+def check_item(item: str) -> None:
+    """Raises `UsageError`. A wider row would be worked on in the project, which may not be what was meant."""
+    if len(item) > _LONGEST_ITEM or remote_in(item):
+        return
+    for cell in _BETWEEN_CELLS.split(item):
+        if remote := remote_in(cell):
+            raise UsageError(
+                f"An item is a table's row that names {remote.url}. To work on that repository, keep only "
+                "its address and then its ref. To hand the row over as text, put spaces between its cells."
+            )
 
 
 def _at(address: str) -> Remote | None:
