@@ -26,7 +26,7 @@ def save_copies(folder: Path, run_id: str) -> None:
     unsaved = defaultdict[str, list[Step]](list)
     for step in steps:
         copy = Copy.around(Path(step.root))
-        if copy.home.parts[-3:-1] == (run_id, "workspaces") and step.time > saved_at.get(copy.agent, 0):
+        if copy.is_of(run_id) and step.time > saved_at.get(copy.agent, 0):
             unsaved[copy.agent].append(step)
     results = Results(steps)
     for agent, recent in unsaved.items():

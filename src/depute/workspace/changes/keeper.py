@@ -32,8 +32,7 @@ class Keeper:
         self._lock = threading.Lock()
 
     def is_a_copy(self, root: Path | str) -> bool:
-        """Wherever the state folder was when the step was recorded."""
-        return Copy.around(Path(root)).home.parts[-3:-1] == (self.run_folder.name, "workspaces")
+        return Copy.around(Path(root)).is_of(self.run_folder.name)
 
     def tracker(self, root: Path) -> Tracker:
         places = self._places

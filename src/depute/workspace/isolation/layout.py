@@ -98,6 +98,10 @@ class Copy(Struct, frozen=True):
     def all_in(cls, run_folder: Path) -> Iterator[Self]:
         return (cls.around(root) for root in run_folder.glob("workspaces/*/work/*"))
 
+    def is_of(self, run_id: str) -> bool:
+        """Wherever the state folder was when the copy was made."""
+        return self.home.parts[-3:-1] == (run_id, "workspaces")
+
     @property
     def agent(self) -> str:
         return self.home.name
