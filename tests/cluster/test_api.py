@@ -9,7 +9,10 @@ from dataclasses import dataclass
 import pytest
 
 import depute
+from depute.testing import ScriptedModel
+from depute.workflows.each import each as sweep
 from tests.support.cluster import Gate, calling, status_of, wait_for
+from tests.support.github import git
 
 pytestmark = pytest.mark.slow
 
@@ -127,3 +130,30 @@ def test_stopping_a_run_stops_the_agents_that_still_wait_with_its_program(cluste
 
     assert asyncio.run(program()) == ["cancelled"] * 6
     assert len(server.requests) == 2
+
+
+def test_a_program_names_repositories(cluster, project, tmp_path):
+    git(tmp_path, "clone", "-q", "--bare", str(project), "other.git")
+    (project / "app.py").write_text("MINE = 1\n")
+    reading = calling(("Bash", {"command": "head -1 app.py"}))
+    cluster.serve(lambda request: request.results[0] if request.results else reading(request))
+    cluster.worker()
+    other = str(tmp_path / "other.git")
+
+    async def program():
+        async with depute.Runtime(**cluster.options) as runtime:
+            swept = {
+                one.item: one.report.text async for one in sweep(runtime, "reader", "{}", [other, "here"])
+            }
+            return swept, await runtime.run("reader", "Go", repository=f"{other}#main")
+
+    swept, alone = asyncio.run(program())
+
+    assert swept == {other: "LIMIT = 42", "here": "MINE = 1"}
+    assert alone.text == "LIMIT = 42"
+
+
+async def test_a_repository_needs_a_cluster(project):
+    async with depute.Runtime(model=ScriptedModel([])) as runtime:
+        with pytest.raises(depute.UsageError, match="Only a cluster's workers fetch"):
+            runtime.start("Explore", "Go", repository="/srv/app.git")

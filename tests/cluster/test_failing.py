@@ -400,3 +400,17 @@ def test_a_worker_is_killed_under_the_reducer(cluster, sweep):
 
     assert (run.wait().returncode, receipts(run)[-1]["report"]) == (0, "Sum")
     assert len(server.requests) == 3 + 2
+
+
+def test_the_last_worker_closes_a_run_that_ends_as_it_drains(cluster):
+    gate = Gate(lambda _: "Done.", lambda _: True)
+    cluster.serve(gate)
+    worker, run = cluster.worker(), cluster.start("reader", "Go")
+    wait_for(lambda: gate.held)
+    worker.signal(signal.SIGTERM)
+    wait_for(lambda: "Draining" in worker.stderr)
+
+    gate.open()
+
+    assert worker.wait().returncode == 0
+    assert run.wait().stdout == "Done.\n"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -12,7 +13,9 @@ from depute.core.errors import ChangeError, ConflictError
 from depute.core.revision import Revision
 from depute.core.text import printable
 from depute.github.actions import fenced_off
+from depute.journal.runs import ClusterRun
 from depute.runtime import revisions
+from depute.runtime.finding import find
 from depute.views.revisions import MAKE_WAY, NO_CHANGE, PATCH_COLOURS, changes_in, upshot, warnings_on
 
 _CONTROLS = re.compile(rb"[\x00-\x08\x0b\x0e-\x1f\x7f]|\r(?!$)|\xc2[\x80-\x9f]")
@@ -49,8 +52,18 @@ def apply_work(prefix: str, *, force: bool, dry_run: bool, as_json: bool) -> Non
 def advice_on_conflict(prefix: str, error: ConflictError) -> str:
     """Blocks."""
     agents = revisions.authors(prefix, error.files)
+    run, _ = find(prefix)
+    if isinstance(run, ClusterRun):  # An agent that has ended there cannot be sent back.
+        return f"Its work is kept. {_by_hand(run, agents[0])}, and --force takes its version."
     sending = ", then ".join(f'`depute tasks send {each} "Resolve the conflicts"`' for each in agents)
     return f"Its work is kept. {sending} has the agent merge them, and --force takes its version."
+
+
+def _by_hand(run: ClusterRun, agent: str) -> str:
+    if not ((receipt := run.summary(agent).receipt) and receipt.branch):
+        return f"`depute tasks show {agent} --diff` shows it"
+    name, _, bundle = receipt.branch.partition(" in ")
+    return f"Once yours is committed, `git pull --no-rebase {shlex.join([bundle, name])}` merges it"
 
 
 def undo_work(

@@ -44,7 +44,7 @@ class Snapshot:
     @property
     def status(self) -> str:
         if self.result and self.is_settled:  # Its agents can complete work that a workflow rejects.
-            return "completed" if not self.result.error else "partial" if self.agents else "failed"
+            return self._shortfall if self.result.error else "completed"
         if self.is_live or not all(each.receipt for each in self.agents):
             return "running" if self.is_live else "interrupted"
         statuses = [self.status_of(each) for each in self.agents if not each.parent]
@@ -53,6 +53,11 @@ class Snapshot:
         return (
             "interrupted" if self.run.was_interrupted(self.agents) else "completed" if statuses else "empty"
         )
+
+    @property
+    def _shortfall(self) -> str:
+        statuses = {self.status_of(each) for each in self.agents if not each.parent} or {"failed"}
+        return statuses.pop() if statuses in ({"failed"}, {"cancelled"}) else "partial"
 
     def status_of(self, agent: Summary) -> str:
         if agent.receipt:

@@ -57,9 +57,6 @@ def add(
     Agents, rules and the lines of --each-line are stored now. Each firing fetches the code anew, expands
     --each there, and has the whole budget. One that comes while the last is at work is skipped.
     """
-    asked = take_workflow_flags(agent, task, flags)
-    if snapshot and repo is not None:
-        raise click.UsageError("--snapshot fetches nothing, so it cannot go with --repo.")
     from depute.cluster import require_temporal
 
     require_temporal()
@@ -69,7 +66,10 @@ def add(
     from depute.cluster.schedules.drawing import Wish
     from depute.cluster.schedules.timing import Timing
 
-    timing, given = Timing.read(cron, timezone), options.runtime_options(flags)
+    timing = Timing.read(cron, timezone)  # First, since a line without quotes makes stray arguments.
+    asked, given = take_workflow_flags(agent, task, flags), options.runtime_options(flags)
+    if snapshot and repo is not None:
+        raise click.UsageError("--snapshot fetches nothing, so it cannot go with --repo.")
     check_task_is_no_rule(task, given)
     job = job_for(
         agent,

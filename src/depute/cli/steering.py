@@ -65,6 +65,7 @@ def _stop_on_cluster(run: ClusterRun) -> None:
     from depute.cluster.closing import stop
     from depute.cluster.records import Records
 
+    warn("Asking the workers to stop.")
     doubt = (
         "" if stop(Records(run.folder)) else " No worker has confirmed it, but each will stop once it looks."
     )

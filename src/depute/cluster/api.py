@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Self, Unpack
 from depute.cluster.chartering import check_model, fields_of
 from depute.cluster.opening import open_for_program
 from depute.cluster.papers import Job, SentAgent
+from depute.cluster.shipping.remotes import check_item, remote_in, repository_at
 from depute.cluster.tasks import RemoteTask
 from depute.core.agent import Agent
 from depute.core.errors import UsageError
@@ -106,9 +107,9 @@ class ClusterRuntime(Runtime):
 
     def start(self, agent: Agent | str, task: str, **terms: Unpack[Terms]) -> Task:
         self._check_is_open()
-        task, order = checked(task, "task"), order_for(agent, terms)
+        task, order = checked(task, "task"), order_for(agent, terms | {"repository": None})
         key = os.urandom(8).hex() if (given := terms.get("key")) is None else checked_key(given)
-        name = agent if isinstance(agent, str) else agent.name
+        name, repository = agent if isinstance(agent, str) else agent.name, terms.get("repository")
         if isinstance(agent, str):
             self.find(agent)
         if isinstance(order.owns, str):
@@ -118,6 +119,7 @@ class ClusterRuntime(Runtime):
             agent=name,
             own_agent=None if isinstance(agent, str) else SentAgent(fields=fields_of(agent), is_trusted=True),
             task=task,
+            remote=None if repository is None else repository_at(repository, "`repository`"),
             key=key,
             schema=None if order.output is None else Shape(order.output).schema,
             model=check_model(order.model),
@@ -126,6 +128,10 @@ class ClusterRuntime(Runtime):
             owns=None if order.owns is None else tuple(order.owns),
         )
         return self._task_for(job, order.output)
+
+    def terms_for(self, item: str) -> Terms:
+        check_item(item)
+        return {"repository": item} if remote_in(item) else {}
 
     def resume(self) -> list[Task]:
         self._check_is_open()

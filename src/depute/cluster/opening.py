@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 
 from msgspec import Struct
+from temporalio.client import Client
 
 from depute.cluster import founding
 from depute.cluster.chartering import check_options, draw_charter
@@ -95,7 +96,7 @@ async def _open_new(options: Options, job: Job | None, show: Show) -> Session:
         await asyncio.to_thread(founding.vet, job, setup)
     store = await asyncio.to_thread(founding.store_for, setup, job)
     queue, client = store.queue(options.get("queue")), await connect(options.get("cluster") or "")
-    notices = [*setup.notices, *_on_workers(queue, are_there=await has_workers(client, queue))]
+    notices = [*setup.notices, *await _on_workers(client, store, options.get("queue"))]
 
     def fill(draft: Records) -> None:
         notices.extend(founding.take_snapshot(setup, draft.snapshot, job))
@@ -110,13 +111,15 @@ async def _open_new(options: Options, job: Job | None, show: Show) -> Session:
 async def _reconnect(run: Records, store: Store, given: Options, show: Show) -> Submitter:
     if not (manifest := await asyncio.to_thread(run.manifest)):
         raise UsageError(f"The store {store.folder} has no run {run.id}.")
-    queue = store.queue(given.get("queue") or manifest.options.get("queue"))
+    queue = given.get("queue") or manifest.options.get("queue")
     client = await connect(given.get("cluster") or manifest.options["cluster"])
-    for notice in _on_workers(queue, are_there=await has_workers(client, queue)):
+    for notice in await _on_workers(client, store, queue):
         show(Notice(notice))
-    return Submitter(client, store, queue, run, show)
+    return Submitter(client, store, store.queue(queue), run, show)
 
 
-def _on_workers(queue: str, *, are_there: bool) -> list[str]:
+async def _on_workers(client: Client, store: Store, queue: str | None) -> list[str]:
+    if await has_workers(client, store.queue(queue)):
+        return []
     advice = "Start `depute worker` with the same --cluster, --store and --queue."
-    return [] if are_there else [f"No worker has the queue {queue}, so the run waits for one. {advice}"]
+    return [f"{store.lacks_worker(queue)}, so the run waits for one. {advice}"]

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from depute.cluster.shipping.remotes import Remote, remote_in
 from depute.core.agent import Mode
 from depute.core.model import Effort, Usage
 from depute.core.receipt import Cause, Report
@@ -80,6 +81,8 @@ class Job(Struct, frozen=True, kw_only=True):
     own_agent: SentAgent | None = None
     """One that a program made."""
     task: str
+    remote: Remote | None = None
+    """What a program's agent works on, if not the snapshot."""
     key: str = "task"
     shared: str = ""
     items: list[str] | None = None
@@ -99,6 +102,9 @@ class Job(Struct, frozen=True, kw_only=True):
 
     def item(self, index: int) -> str:
         return "" if self.items is None or index == REDUCER else self.items[index]
+
+    def remote_for(self, index: int) -> Remote | None:
+        return self.remote or remote_in(self.item(index))
 
 
 class Answer(Struct, frozen=True, kw_only=True):

@@ -19,7 +19,7 @@ from depute.journal.runs import new_run_id
 
 DEFAULT_QUEUE = "depute"
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 
 
 class _Marker(Struct):
@@ -40,7 +40,7 @@ class Store(Struct, frozen=True):
         outside: Path | None = None,
     ) -> Self:
         """An empty folder becomes one. Raises `UsageError` or `StorageError`."""
-        if not (given := given or os.environ.get("DEPUTE_STORE")):
+        if not (given := given or os.environ.get(stores.VARIABLE)):
             raise UsageError("--cluster needs --store, a folder that all the machines share.")
         folder = stores.reach(Path(given))
         if outside and folder.is_relative_to(outside):
@@ -65,6 +65,9 @@ class Store(Struct, frozen=True):
         """Temporal's name for it. Only the workers that have this store can take its work."""
         return f"{named(DEFAULT_QUEUE if name is None else name, 'queue')}-{self.id}"
 
+    def lacks_worker(self, name: str | None) -> str:
+        return f"No worker has the queue {name or DEFAULT_QUEUE} of the store {self.folder}"
+
     def run(self, run_id: str) -> Records:
         return Records(self.folder / "runs" / new_run_id(run_id))
 
@@ -73,10 +76,10 @@ class Store(Struct, frozen=True):
         (self.folder / stores.MARKER).stat()
 
 
-def named(name: str, what: str) -> str:
+def named(name: str, what: str, longest: int = 64) -> str:
     """Raises `UsageError`. Such names become those of files."""
-    if not _NAME.fullmatch(name):
-        raise UsageError(f"{name!r} cannot name a {what}. Use up to 64 letters, digits, - and _.")
+    if len(name) > longest or not _NAME.fullmatch(name):
+        raise UsageError(f"{name!r} cannot name a {what}. Use up to {longest} letters, digits, - and _.")
     return name
 
 

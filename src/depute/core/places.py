@@ -100,4 +100,7 @@ class Places(Struct, frozen=True, kw_only=True):
 
     def show(self, path: str | Path) -> str:
         """A path as models and receipts see it: relative where it lies below the working folder."""
-        return well_formed(self.in_checkout(path).removeprefix(f"{self.users.cwd}/"))
+        name = self.in_checkout(path).removeprefix(f"{self.users.cwd}/")
+        if self.hidden and name.startswith(f"{self.users.root}/"):  # A worker's path means nothing elsewhere.
+            name = os.path.relpath(name, self.users.cwd)
+        return well_formed(name)

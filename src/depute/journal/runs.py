@@ -188,13 +188,16 @@ class Runs:
         self.folder = state / "runs"
         self.unreachable: list[str] = []
         """Why some stores were passed over."""
-        self._stores = stores.remembered(state) if with_stores else []
+        self._stores = stores.known(state) if with_stores else []
 
     def _shelves(self) -> Iterator[tuple[Path, type[Run]]]:
         yield self.folder, Run
+        seen = set[Path]()
         for store in self._stores:
             try:
-                yield stores.reach(store) / "runs", ClusterRun
+                if (folder := stores.reach(store)) not in seen:
+                    seen.add(folder)
+                    yield folder / "runs", ClusterRun
             except UsageError as error:
                 self.unreachable.append(str(error))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from depute.core.errors import UsageError
 
 MARKER = "depute-store.json"
+VARIABLE = "DEPUTE_STORE"
 
 _PATIENCE_SECONDS = 3
 
@@ -38,6 +39,11 @@ def remember(folder: Path, store_id: str, state: Path) -> None:
     if folder not in remembered(state):
         (draft := state / f".store-{os.urandom(6).hex()}").symlink_to(folder)
         draft.replace(state / "stores" / store_id)
+
+
+def known(state: Path) -> list[Path]:
+    named = os.environ.get(VARIABLE)
+    return [*remembered(state), *([Path(named)] if named else ())]
 
 
 def remembered(state: Path) -> list[Path]:

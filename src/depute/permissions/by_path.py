@@ -128,10 +128,10 @@ class FileRules:
     def _is_private(self, name: str) -> bool:
         if f"{name}/".startswith(self._private):
             places = self._terms.places
-            copy = [places.root] if places.checkout or places.hidden else []
-            return not f"{name}/".startswith(
-                tuple(f"{each}/" for each in (*self._kept, *copy, self._terms.tmp))
-            )
+            copy = [places.root] if places.checkout else []
+            on_a_worker = [places.users.root] if places.hidden else []
+            own = (*self._kept, *copy, *on_a_worker, self._terms.tmp)
+            return not f"{name}/".startswith(tuple(f"{each}/" for each in own))
         return bool(_PROCESS_SECRETS.fullmatch(name))
 
     def decide(self, tool: str, target: Target, *, writes: bool) -> Decision:

@@ -44,7 +44,9 @@ def fetch(source: Source, folder: Path) -> str:
         raise PluginError(f"{error}.") from None
 
 
-def check_out(source: Source, folder: Path, *, depth: int = 1, object_format: str = "sha1") -> str:
+def check_out(
+    source: Source, folder: Path, *, depth: int = 1, object_format: str = "sha1", branch: str | None = None
+) -> str:
     """Fills an empty folder, and returns the commit. Raises `GitError`."""
 
     def git(*arguments: str) -> str:
@@ -64,14 +66,20 @@ def check_out(source: Source, folder: Path, *, depth: int = 1, object_format: st
         if not git("rev-list", "--ignore-missing", "-1", source.checksum, "--"):
             raise GitError(f"{shown(source.location)} has no commit {source.checksum}") from None
     git("checkout", "--quiet", "--detach", f"{source.checksum or 'FETCH_HEAD'}^{{commit}}", "--")
+    if branch:
+        for ref in (f"refs/remotes/origin/{branch}", f"refs/heads/{branch}"):
+            git("update-ref", ref, "HEAD")
+        git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
     return git("rev-parse", "HEAD")
 
 
-def offered(source: Source, folder: Path, *patterns: str) -> dict[str, str]:
-    """The server's refs that end so, and their objects. `folder` is the caller's own. Raises `GitError`."""
+def offered(source: Source, folder: Path, *patterns: str) -> tuple[dict[str, str], str]:
+    """The server's refs that end so, with their objects, and its HEAD's branch. Raises `GitError`."""
     # Without this, the configuration of a repository around the folder would apply.
-    listing = _run((f"--git-dir={os.devnull}", "ls-remote", "--", source.location, *patterns), folder, source)
-    return {name: target for target, _, name in (line.partition("\t") for line in listing.splitlines())}
+    asking = (f"--git-dir={os.devnull}", "ls-remote", "--symref", "--", source.location, *patterns)
+    rows = [line.partition("\t")[::2] for line in _run(asking, folder, source).splitlines()]
+    links = {name: target.removeprefix("ref: ") for target, name in rows if target.startswith("ref: ")}
+    return {name: target for target, name in rows if not target.startswith("ref: ")}, links.get("HEAD", "")
 
 
 def for_fetching() -> dict[str, str]:

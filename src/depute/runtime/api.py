@@ -81,6 +81,10 @@ class Runtime(Handle):
         member.post(member.message(task))
         return Task(member)
 
+    def terms_for(self, item: str) -> Terms:
+        """What an item of a sweep adds to its agent's terms."""
+        return {}
+
     def prompt(self, text: str, *, agent: Agent | str | None = None, output: Any = None) -> Task:
         """Gives a prompt to the main agent, which delegates. A later prompt continues its conversation.
 

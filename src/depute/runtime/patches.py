@@ -15,7 +15,14 @@ _MOST_NAMES = 5
 
 
 def patches(chosen: Selection) -> Iterator[bytes]:
-    keeper, by_root = chosen.keeper, history.by_root(_shown(chosen))
+    yield from _patches_of(_shown(chosen), chosen)
+    for agent in () if chosen.head else chosen.waiting():  # As in a sweep, where each is applied by itself.
+        yield f"# For `depute tasks apply {agent}`\n".encode()
+        yield from _patches_of(chosen.results.waiting(agent), chosen)
+
+
+def _patches_of(shown: Sequence[Step], chosen: Selection) -> Iterator[bytes]:
+    keeper, by_root = chosen.keeper, history.by_root(shown)
     for root, steps in by_root.items():
         remarks = [*[f"In {root}"] * (len(by_root) > 1), *_remarks(steps, chosen)]
         yield from (os.fsencode(f"# {' '.join(each.split())}\n") for each in remarks)

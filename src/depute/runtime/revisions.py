@@ -11,7 +11,7 @@ from depute.core.errors import ChangeError, GitError, UsageError
 from depute.core.links import real_path
 from depute.core.revision import Revision
 from depute.core.text import well_formed
-from depute.journal.runs import Run
+from depute.journal.runs import ClusterRun, Run
 from depute.runtime.finding import find
 from depute.runtime.patches import patches, remarks_on_branches
 from depute.runtime.places import find_places
@@ -49,15 +49,17 @@ def apply(task_id: str | Held, *, force: bool = False, dry_run: bool = False) ->
         if not agents:
             raise UsageError(f"{chosen.id} has no isolated work to apply.{_whereabouts(chosen)}")
         results = chosen.results.to_apply(agents[0])
-        revision = revising.apply(chosen.keeper, results, _home_of(results[-1]), force=force, dry_run=dry_run)
+        root = _home_of(results[-1], chosen.run)
+        revision = revising.apply(chosen.keeper, results, root, force=force, dry_run=dry_run)
         return replace(revision, notes=(*revision.notes, *remarks_on_branches(results)))
 
 
-def _home_of(result: Step) -> Path:
-    """Work on a repository that a worker cloned is for any clone that has its commit."""
-    if not result.root.startswith(CLONED):
-        return Path(result.root)
+def _home_of(result: Step, run: Run) -> Path:
+    """A cluster's work that has no folder on this machine is for any clone that has its commit."""
     root, commit = find_places().root, result.git.head_before or ""
+    is_elsewhere = isinstance(run, ClusterRun) and commit and not os.path.isdir(result.root)
+    if not (is_elsewhere or result.root.startswith(CLONED)):
+        return Path(result.root)
     if not (git_dirs(root) and Repository(root, os.environ).having([commit])):
         url = result.root.removeprefix(CLONED)
         raise UsageError(f"That work is on {url}. Apply it in a clone that has fetched {commit[:12]}.")

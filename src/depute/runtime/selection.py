@@ -31,6 +31,7 @@ class Selection:
         is_live, is_an_agent = run.is_live, found and run.journal(found).exists()
         summaries = family_of(found, run) if found and is_an_agent else run.summaries()
         self.id = found or run.id
+        self.run = run
         self.keeper = keeper
         self.worktrees = worktrees = {each for each in worktrees_of(run.folder) if found in (None, each)}
         self.agents = set(worktrees)

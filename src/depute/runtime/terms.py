@@ -27,12 +27,18 @@ class Terms(TypedDict, total=False):
     """Gives it a copy of the project: its own, or one that it shares."""
     owns: Sequence[str] | None
     """The only paths that it may change."""
+    repository: str | None
+    """On a cluster, a git URL and perhaps `#REF`, to work on in place of the project."""
 
 
 def order_for(agent: Agent | str, terms: Terms) -> Order:
     """Raises `UsageError`."""
     for name in terms.keys() - Terms.__annotations__:
         raise UsageError(f"There is no option {name!r}.{did_you_mean(name, Terms.__annotations__)}")
+    if terms.get("repository") is not None:
+        raise UsageError(
+            "Only a cluster's workers fetch a `repository`. Clone it, and give its folder as `cwd`."
+        )
     isolation = terms.get("isolation")
     return Order(
         agent=agent,

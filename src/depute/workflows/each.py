@@ -97,5 +97,6 @@ async def work_on(
     """One item of a sweep."""
     text = with_input(task_for(task, item), shared)
     standard = replace(standard, until=standard.until and command_for(standard.until, item))
+    terms = {**runtime.terms_for(item), **terms}
     last = await see_through(runtime, agent, text, standard, key=f"item {index}", **terms)
     return Result(index, item, last.report, last.rounds, last.failure)

@@ -45,8 +45,12 @@ def _failures(results: Sequence[Result], total: int) -> Iterator[str]:
         yield f"{cause}: {first_few([one_line(each.item, 200) for each in alike], _MOST_NAMES)}"
         whose = f"For {one_line(last.item, 200)}: " if alike[1:] else ""
         yield f"  {whose}{complaint(last.failure, last.rounds)}".replace("\n", "\n  ")
-    if any(alike[_MOST_NAMES:] for alike in kinds.values()):
+    if any(alike[_MOST_NAMES:] or _differ(alike) for alike in kinds.values()):
         yield "--output-format json gives each item's failure."
+
+
+def _differ(results: Sequence[Result]) -> bool:
+    return len({each.failure.summary for each in results if each.failure}) > 1
 
 
 def _what_is_left(results: Sequence[Result], total: int, halted_by: str | None) -> Iterator[str]:

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depute.cli.items import gather
-from depute.cluster.shipping.remotes import Remote, check_item, clone, local_path, remote_in, upstream_of
+from depute.cluster.shipping.cloning import clone, upstream_of
+from depute.cluster.shipping.remotes import Remote, check_item, local_path, remote_in
 from depute.core.errors import GitError, UsageError
 from tests.support.agents import write
 from tests.support.writers import commit, git
@@ -210,3 +211,22 @@ def test_the_upstream_has_no_credentials(project, tmp_path):
     git("config", "branch.main.remote", "fork")
     git("config", "branch.main.merge", "refs/heads/fix/a")
     assert upstream_of(project, os.environ) == Remote(HUB, "fix/a")
+
+
+def test_a_branch_that_follows_nothing_gets_the_only_remote(project):
+    git("remote", "add", "hub", HUB)
+    assert upstream_of(project, os.environ) == Remote(HUB)
+    git("remote", "add", "fork", f"{HUB}2")
+    with pytest.raises(GitError, match="follows none of its remotes, which are fork, hub"):
+        upstream_of(project, os.environ)
+
+
+@pytest.mark.parametrize(("ref", "branch"), [(None, "main"), ("fix/a", "fix/a"), ("v1", "")])
+def test_a_clone_is_on_its_branch_even_in_a_retry(project, tmp_path, ref, branch):
+    git("branch", "fix/a")
+    git("tag", "v1")
+    first = clone(Remote(str(project), ref), tmp_path / "first")
+    clone(Remote(str(project), ref), tmp_path / "again", first)
+    for folder in (tmp_path / "first", tmp_path / "again"):
+        assert git("branch", "--show-current", cwd=folder) == branch
+        assert git("branch", "-r", "--format=%(refname:short)", cwd=folder) == (branch and f"origin/{branch}")

@@ -12,7 +12,8 @@ from depute.cluster.papers import Charter, Job
 from depute.cluster.schedules import sweeping
 from depute.cluster.schedules.templates import Shelf, Template, check_name
 from depute.cluster.schedules.timing import Timing
-from depute.cluster.shipping.remotes import Remote, local_path, remote_in, upstream_of
+from depute.cluster.shipping.cloning import upstream_of
+from depute.cluster.shipping.remotes import Remote, local_path, repository_at
 from depute.cluster.store import Store
 from depute.core.errors import GitError, UsageError
 from depute.runtime.options import Options
@@ -60,8 +61,8 @@ def draw(wish: Wish, options: Options) -> Draft:
     check_options(options)
     setup = load_setup(options)
     charter, places = draw_charter(setup), setup.places
-    upstream = None if wish.wants_snapshot else _upstream(setup)
-    remote = upstream if wish.repository is None else _repository(wish.repository)
+    upstream = None if wish.wants_snapshot else _upstream(setup, is_needed=wish.repository is None)
+    remote = upstream if wish.repository is None else repository_at(wish.repository, "--repo")
     is_the_projects = remote is None or (upstream is not None and remote.url == upstream.url)
     job = sweeping.with_matches(wish.job, wish.patterns, places.cwd) if is_the_projects else wish.job
     founding.vet(job, setup)
@@ -90,21 +91,14 @@ def draw(wish: Wish, options: Options) -> Draft:
     return Draft(name=wish.name, template=template, store=store, setup=setup, notices=notices)
 
 
-def _upstream(setup: Setup) -> Remote | None:
+def _upstream(setup: Setup, *, is_needed: bool) -> Remote | None:
     try:
         return upstream_of(setup.places.root, setup.environ)
     except GitError as error:
-        raise UsageError(f"This project's upstream cannot be read: {error}. --snapshot needs none.") from None
-
-
-def _repository(text: str) -> Remote:
-    # Unlike an item, this cannot be meant as a web page.
-    if remote := remote_in(text) or remote_in(f"git+{text}"):
-        return remote
-    raise UsageError(
-        "--repo takes a git URL, and then perhaps #REF, as in https://example.com/app.git#main. "
-        "For a folder that the workers have, write file:///PATH."
-    )
+        if not is_needed:
+            return None
+        advice = "Name one with --repo, or use --snapshot."
+        raise UsageError(f"This project's upstream cannot be told: {error}. {advice}") from None
 
 
 def _notices(wish: Wish, remote: Remote | None, charter: Charter, setup: Setup) -> Iterator[str]:

@@ -12,7 +12,6 @@ from depute.cluster.records import Records
 from depute.cluster.schedules.timing import Timing
 from depute.cluster.shipping.remotes import Remote
 from depute.cluster.store import Store, named
-from depute.core.errors import UsageError
 from depute.core.stored_json import load_json, save_json
 from depute.journal.runs import Manifest
 from depute.workspace.sandbox.folders import remove_tree
@@ -67,9 +66,7 @@ class Shelf(Struct, frozen=True):
 
 def check_name(name: str) -> None:
     """Raises `UsageError`."""
-    if len(name) > _LONGEST_NAME:
-        raise UsageError(f"A schedule's name has at most {_LONGEST_NAME} characters.")
-    named(name, "schedule")
+    named(name, "schedule", _LONGEST_NAME)
 
 
 def names_in(store: Store) -> list[str]:

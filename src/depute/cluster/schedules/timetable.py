@@ -142,9 +142,9 @@ class Timetable(Struct, frozen=True):
             return f"Only the server has it, so its firings run nothing. {_ADD_AGAIN}"
         if found.schedule.state.paused:
             return "It is paused in Temporal."
-        queue = self.store.queue(template.manifest.options.get("queue"))
-        if not await has_workers(self.client, queue):
-            return f"No worker has the queue {queue}, so a firing waits for one."
+        queue = template.manifest.options.get("queue")
+        if not await has_workers(self.client, self.store.queue(queue)):
+            return f"{self.store.lacks_worker(queue)}, so a firing waits for one."
         return None
 
     def _handle(self, name: str) -> ScheduleHandle:

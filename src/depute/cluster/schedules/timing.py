@@ -32,7 +32,11 @@ class Timing(Struct, frozen=True):
         if zone is None:
             return cls(cron, own if (own := _machines_zone()) in zones else "UTC")
         if zone not in zones:
-            hint = did_you_mean(zone, zones) or " Give a name such as Europe/Berlin or UTC."
+            # Short names such as PST and MST look alike, and are hours apart.
+            near = {
+                each for each in zones if each.lower() == zone.lower() or ("/" in each and each[:4] != "Etc/")
+            }
+            hint = did_you_mean(zone, near) or " Give a name such as Europe/Berlin or UTC."
             raise UsageError(f"--timezone: there is no zone {zone!r}.{hint}")
         return cls(cron, zone)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from depute.core.globs import lineage
 from depute.workspace.changes.coverage import CACHE_FOLDERS, holds_dependencies, is_replaceable
@@ -17,6 +18,7 @@ from depute.workspace.isolation.survey import Survey, Surveyor
 from depute.workspace.repository import Repository
 
 _CONFIGURATION = re.compile(r"(^|/)(\.claude(/|$)|(CLAUDE\.md|CLAUDE\.local\.md|AGENTS\.md|\.depute\.toml)$)")
+_SECRETS = re.compile(r"(^|/)\.env(rc|\.(?!example$|sample$|template$)[^/]+)?$")
 _PERSONAL = re.compile(r"(^|/)\.claude/(worktrees(/|$)|agent-memory|settings\.local\.json$)")
 
 
@@ -72,7 +74,7 @@ def is_personal(name: str) -> bool:
 
 def choose(about: Survey, scratch: Path) -> Choice:
     """Raises `GitError` or `UsageError`."""
-    root = about.repository.root
+    root, about = about.repository.root, _with_secrets_ignored(about)
     ignored = [*(name for name in _configuration(about) if not is_personal(name)), *_included(about, scratch)]
     untracked = [name for name in about.untracked if not is_personal(name)]
     wanted = list(dict.fromkeys([*about.tracked, *untracked, *ignored]))
@@ -85,6 +87,14 @@ def choose(about: Survey, scratch: Path) -> Choice:
         # A file whose removal is staged is in no listing but this one.
         denied={*wanted, *about.edited}.difference(taken, about.allowed(about.edited)),
         missed=[name for name in left if holds_dependencies(root / name) or not is_replaceable(root, name)],
+    )
+
+
+def _with_secrets_ignored(about: Survey) -> Survey:
+    """Where nothing tells git to ignore a `.env`, as in a folder that is no repository."""
+    untracked = [name for name in about.untracked if not _SECRETS.search(name)]
+    return replace(
+        about, untracked=untracked, ignored=[*about.ignored, *filter(_SECRETS.search, about.untracked)]
     )
 
 

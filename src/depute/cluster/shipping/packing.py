@@ -84,7 +84,7 @@ def _notices(root: Path, chosen: Sequence[tuple[Survey, Choice]], unreadable: li
 
     repositories = [about for about, _ in chosen if not isinstance(about.repository, LooseFolder)]
     kinds = {
-        "Workers do not get ignored files, unless .worktreeinclude names them": [
+        "Workers do not get ignored files or an untracked .env, unless .worktreeinclude names them": [
             about.path + name for about, choice in chosen for name in choice.missed
         ],
         "Workers do not get files that a Read rule denies, beyond what is committed": [

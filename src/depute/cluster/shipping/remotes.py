@@ -1,21 +1,13 @@
 """Repositories that a sweep's items name, as people write them."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
 from msgspec import Struct
 
-from depute.core.errors import GitError, UsageError
+from depute.core.errors import UsageError
 from depute.core.links import real_path
-from depute.plugins import git
-from depute.plugins.store import Source
-from depute.workspace.git_folders import git_dirs
-from depute.workspace.repository import Repository
-from depute.workspace.sandbox.folders import remove_tree
-
-DEPTH = 100
 
 _LONGEST_ITEM = 4096  # Room for a long token, and a bound on the patterns' work.
 _FORGES = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org")
@@ -54,8 +46,6 @@ _CELLS = re.compile(
 )
 _BETWEEN_CELLS = re.compile(r"[,;\t](?! )")
 _USABLE_REF = re.compile(r"(?!.*(?:\.\.|//|/\.|@\{|\.lock(?:/|$)|[./]$))\w[^\s~^:?*\[\\]*")
-_COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
-_SHA256_DIGITS = 64
 
 
 class Remote(Struct, frozen=True):
@@ -93,6 +83,16 @@ def remote_in(item: str) -> Remote | None:
         return None
     # It is not shown, since a list's second column could be anything.
     raise UsageError(f"What follows {remote.url} in an item must be one branch, tag or commit.")
+
+
+def repository_at(text: str, given_as: str) -> Remote:
+    """Raises `UsageError`. Unlike an item, this cannot be meant as a web page."""
+    if remote := remote_in(text) or remote_in(f"git+{text}"):
+        return remote
+    raise UsageError(
+        f"{given_as} takes a git URL, and then perhaps #REF, as in https://example.com/app.git#main. "
+        "For a folder that the workers have, write file:///PATH."
+    )
 
 
 def check_item(item: str) -> None:
@@ -156,56 +156,3 @@ def local_path(remote: Remote) -> Path | None:
     if found := re.fullmatch("file://[^/]*(/.*)", remote.url):  # git disregards the host.
         return real_path(unquote(found[1], errors="surrogateescape").partition("\0")[0])
     return real_path(remote.url) if remote.url.startswith("/") else None
-
-
-def clone(remote: Remote, root: Path, commit: str | None = None) -> str:
-    """Makes `root` a checkout of `commit`, or else of the ref, and gives the commit. Raises `GitError`."""
-    try:
-        root.mkdir(parents=True)
-    except OSError as error:
-        raise GitError(f"{root} cannot be made: {error.strerror}") from None
-    try:
-        source, sample = (
-            (Source("git", remote.url, checksum=commit), commit) if commit else _find(remote, root)
-        )
-        object_format = "sha256" if len(sample) == _SHA256_DIGITS else "sha1"
-        return git.check_out(source, root, depth=DEPTH, object_format=object_format)
-    except BaseException:
-        remove_tree(root)
-        raise
-
-
-def _find(remote: Remote, folder: Path) -> tuple[Source, str]:
-    """What to fetch, and an object id of the server's, whose length tells its hash function."""
-    ref = remote.ref or "HEAD"
-    offered = git.offered(Source("git", remote.url), folder, "HEAD", ref)
-    for name in (ref, f"refs/{ref}", f"refs/tags/{ref}", f"refs/heads/{ref}"):
-        if name in offered:
-            return Source("git", remote.url, name), offered[name]
-    if _COMMIT.fullmatch(ref):
-        return Source("git", remote.url, checksum=ref.lower()), offered.get("HEAD", ref)
-    lack = f"no branch or tag {ref!r}" if remote.ref else "no commit on its default branch"
-    raise GitError(f"{remote.url} has {lack}")
-
-
-def upstream_of(root: Path, environ: Mapping[str, str]) -> Remote | None:
-    """What the current branch follows, or else origin's default branch. Raises `GitError`."""
-    if not git_dirs(root):
-        return None
-    repository = Repository(root, environ)
-    settings, branch = dict(repository.settings()), repository.word("branch", "--show-current")
-    name, ref = settings.get(f"branch.{branch}.remote", "."), settings.get(f"branch.{branch}.merge", "")
-    if name == "." or not ref:
-        name, ref = "origin", ""
-    if (url := repository.word("ls-remote", "--get-url", "--", name)) == name and "/" not in name:
-        return None
-    return Remote(_portable(url, root), ref.removeprefix("refs/heads/") or None)
-
-
-def _portable(url: str, root: Path) -> str:
-    if found := re.fullmatch(r"([\w+]+)://(?:([^/:]*)[^/]*@)?([^?]*).*", url):
-        scheme, user, rest = found.groups()
-        return f"{scheme}://{f'{user}@' if user and 'ssh' in scheme else ''}{rest}"
-    if re.match("[^/]+:", url):
-        return re.sub("^([^:@/]+):[^/]*@", r"\1@", url)
-    return str(real_path(root / Path(url).expanduser()))

@@ -5,7 +5,8 @@ import os
 from pathlib import Path
 
 from depute.cluster.papers import SentAgent
-from depute.cluster.shipping.remotes import Remote, clone, local_path
+from depute.cluster.shipping.cloning import clone
+from depute.cluster.shipping.remotes import Remote, local_path
 from depute.cluster.shipping.unpacking import unpack
 from depute.cluster.worker.capping import Capper
 from depute.core.calling import to_the_end

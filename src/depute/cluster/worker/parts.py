@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from depute.cluster.flow import Ticket, Verdict
 from depute.cluster.papers import REDUCER, VERSION, Answer, Job, report_without_agent
-from depute.cluster.shipping.remotes import remote_in
 from depute.cluster.worker.fence import Attempt, SupersededError
 from depute.cluster.worker.grounds import Ground
 from depute.cluster.worker.hosting import STORED_FOLDERS, PartHost
@@ -32,6 +31,7 @@ from depute.workflows.placeholders import command_for
 from depute.workflows.reduce import COMBINE, reduce
 from depute.workflows.refine import failure_of, see_through
 from depute.workflows.shortfall import is_worth_reducing
+from depute.workspace.changes.record import CLONED
 from depute.workspace.sandbox import Sandbox
 from depute.workspace.sandbox.folders import remove_tree
 
@@ -157,14 +157,17 @@ class Part(Struct, kw_only=True):
         except GitError as error:
             return self._failed("isolation", f"{error}".removesuffix(".") + ".")
         except UsageError as error:
-            return self._failed("model_error", f"A worker cannot run it: {error}{self._on_trust(error)}")
+            if "not trusted" in str(error):
+                return self._failed("hook", f"A worker cannot run it: {error}{self._on_trust()}")
+            return self._failed("model_error", f"A worker cannot run it: {error}")
 
-    def _on_trust(self, error: UsageError) -> str:
+    def _on_trust(self) -> str:
         """The usual advice, to trust the folder, is not enough here."""
-        if "not trusted" not in str(error):
-            return ""
-        if remote_in(self.job.item(self.index)):
+        charter = self.sitting.capper.charter
+        if self.job.remote_for(self.index):
             return " A repository that an item names is never trusted."
+        if charter.origin.startswith(CLONED) and not charter.is_trusted:
+            return " A schedule is trusted only when it is added, and only for its branch's own upstream."
         return "" if self.sitting.capper.trusts else " On a cluster, that also takes `depute worker --trust`."
 
     def _to_combine(self) -> list[Result]:
@@ -175,7 +178,7 @@ class Part(Struct, kw_only=True):
 
     @asynccontextmanager
     async def _ground(self, attempt: Attempt) -> AsyncIterator[Ground]:
-        if not (remote := remote_in(self.job.item(self.index))):
+        if not (remote := self.job.remote_for(self.index)):
             yield await self.sitting.snapshot()
             return
         async with aclosing(Ground(self.sitting.quarters, self.sitting.capper, remote)) as ground:

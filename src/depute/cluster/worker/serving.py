@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, aclosing
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from datetime import timedelta
 from pathlib import Path
 
@@ -31,6 +31,8 @@ from depute.workspace import sandbox
 SLOTS_A_CORE = 4
 
 _WATCH_SECONDS = 5
+_CLOSING_SECONDS = 1
+"""For the runs whose last agents ended in a drain to be closed, since no other worker may be there."""
 
 
 async def serve(
@@ -61,18 +63,25 @@ async def serve(
             tell=tell,
         )
         beginner = Beginner(store=store, own=own, quarters=folder, tell=tell)
-        worker = Worker(
+        planner = Worker(
             client,
             task_queue=queue,
             workflows=[Flow, Firing],
-            activities=[activities.perform, activities.left, activities.close, beginner.begin],
+            activities=[activities.left, activities.close],
+            no_remote_activities=True,
             workflow_runner=UnsandboxedWorkflowRunner(),
             debug_mode=True,  # Otherwise a busy machine is taken for a deadlock.
+            disable_eager_activity_execution=True,  # It would pass the queue, and so the rate.
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+            graceful_shutdown_timeout=FOREVER,
+        )
+        worker = Worker(
+            client,
+            task_queue=queue,
+            activities=[activities.perform, activities.left, activities.close, beginner.begin],
             max_concurrent_activities=slots,
             max_task_queue_activities_per_second=rate,
-            disable_eager_activity_execution=True,  # It would pass the queue, and so the rate.
             max_heartbeat_throttle_interval=timedelta(seconds=own.settings.limits.heartbeat_seconds / 6),
-            sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
             graceful_shutdown_timeout=FOREVER,
         )
         model = providers.main(
@@ -81,9 +90,13 @@ async def serve(
         manner = f"{counted(slots, 'slot')}, sandbox {activities.sandbox.backend}, default model {model.name}"
         tell(f"Working for the queue {queue} ({manner}).")
         stack.callback(asyncio.create_task(_watch(client, queue, tell)).cancel)
-        await _run(
-            worker, until(), lambda: tell(f"Draining, with {counted(activities.at_work, 'agent')} at work.")
-        )
+        async with _running(planner) as planning, _running(worker) as working:
+            asked = asyncio.ensure_future(until())
+            await asyncio.wait([planning, working, asked], return_when=asyncio.FIRST_COMPLETED)
+            if not asked.cancel():
+                tell(f"Draining, with {counted(activities.at_work, 'agent')} at work.")
+                await worker.shutdown()
+                await asyncio.sleep(_CLOSING_SECONDS)
 
 
 def _own_setup(options: Options, folder: Path) -> Setup:
@@ -101,12 +114,15 @@ def _absolute(json_or_file: str) -> str:
     return os.path.abspath(json_or_file) if os.path.exists(json_or_file) else json_or_file
 
 
-async def _run(worker: Worker, until: Awaitable[object], on_draining: Callable[[], None]) -> None:
-    running, asked = asyncio.create_task(worker.run()), asyncio.ensure_future(until)
-    await asyncio.wait([running, asked], return_when=asyncio.FIRST_COMPLETED)
-    asked.cancel()
+@asynccontextmanager
+async def _running(worker: Worker) -> AsyncIterator["asyncio.Task[None]"]:
+    running = asyncio.create_task(worker.run())
+    try:
+        yield running
+    except DeputeError:  # The other one has failed.
+        running.cancel()
+        raise
     if not running.done():
-        on_draining()
         await worker.shutdown()
     try:
         await running
