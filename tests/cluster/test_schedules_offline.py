@@ -7,6 +7,7 @@ import pytest
 
 from depute.cluster.schedules.timing import Timing
 from depute.core.errors import UsageError
+from tests.support.cli import depute
 
 
 @pytest.mark.parametrize(
@@ -49,3 +50,25 @@ def test_without_the_extra_each_command_says_how_to_install_it(arguments):
     done = subprocess.run(command, input="", capture_output=True, text=True, timeout=60)
 
     assert (done.returncode, '".[cluster]"' in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("zone", "hint"),
+    [
+        ("PST", "Give a name"),
+        ("UTC+2", "Give a name"),
+        ("utc", "UTC.?\\?"),
+        ("Europe/Berln", "Europe/Berlin.?\\?"),
+    ],
+)
+def test_no_zone_with_another_hour_is_suggested(zone, hint):
+    with pytest.raises(UsageError, match=hint):
+        Timing.read("@daily", zone)
+
+
+def test_a_line_without_quotes_is_pointed_out(project):
+    line = ["0", "2", "app.py", "app.py", "app.py"]
+
+    done = depute("schedule", "add", "a", "Explore", "Go", "--cron", *line, "--cluster", "127.0.0.1:1")
+
+    assert (done.returncode, "in quotes" in done.stderr) == (2, True)

@@ -150,6 +150,18 @@ def test_secrets_stay_behind(project, packed, unpacked, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("script", ["true", "rm -rf .git"])
+def test_an_untracked_env_stays_though_nothing_ignores_it(project, packed, unpacked, script):
+    shell(script)
+    wanted = {".env.example", ".env.test", "a.env.py", ".environment"}
+    for name in (*wanted, ".env", ".envrc", "api/.env.local"):
+        write(project / name, "A=1")
+    write(project / ".worktreeinclude", ".env.test\n")
+    (notice,) = packed(project)
+    assert set(files_in(unpacked())) == {*wanted, "app.py", ".worktreeinclude"}
+    assert notice.endswith(": .env, .envrc, api/.env.local.")
+
+
 @slow
 def test_a_loose_folder_becomes_a_repository(project, packed, unpacked):
     shell(f"rm -rf .git; {LIBRARY}; mv ../lib lib; chmod 640 app.py; ln -s /nowhere far; mkfifo pipe")
