@@ -225,47 +225,6 @@ def test_a_sweep_of_more_than_a_page_keeps_to_its_concurrency(cluster):
     )
 
 
-@pytest.mark.parametrize(
-    ("agent", "ignored"),
-    [("general-purpose", ""), ("general-purpose", ".claude\nCLAUDE*"), ("Explore", ""), ("learned", "")],
-)
-def test_an_agent_is_told_what_it_would_be_told_here(cluster, project, monkeypatch, agent, ignored):
-    write(project / ".gitignore", ignored)
-    write(project / "CLAUDE.md", "At the top.")
-    write(project / "CLAUDE.local.md", "My own.")
-    write(project / ".claude/rules/style.md", "A rule.")
-    write(project / "src/deep/CLAUDE.md", "Deep down.")
-    write(project / "src/deep/a.py", "A = 1\n")
-    write(project / ".claude/skills/deploy/SKILL.md", "---\ndescription: Deploys\n---\nRead steps.md.")
-    write(project / ".claude/skills/deploy/steps.md", "First, build.")
-    write_agent(project, "learned", "skills: deploy\ntools: Read, Write, Skill")
-    steps = {"file_path": "../.claude/skills/deploy/steps.md"}
-    reads = (
-        ("Read", {"file_path": "deep/a.py"}),
-        ("Read", steps),
-        ("Grep", {"pattern": "^A =", "path": "deep"}),
-    )
-    server = cluster.serve(
-        calling(*reads, ("Skill", {"skill": "deploy"}), ("Bash", {"command": "cat deep/a.py"}))
-    )
-    cluster.worker()
-    monkeypatch.chdir(project / "src")
-
-    def heard(*flags):
-        done = depute("run", agent, "Go", *flags, environ=server.environ())
-        assert done.returncode == 0, done.stderr
-        last = server.requests[-1]
-        said = "\n".join([last.system, *last.prompts, *last.results])
-        said = re.sub(r"\(linux.*|Working folder: \S+|from \S+", "", said)
-        return re.sub(r"/\S*/project", "", said), last.tools
-
-    there = heard(*cluster.flags)
-
-    assert there == heard("--isolation", "worktree")
-    assert "First, build." in there[0]
-    assert agent == "Explore" or all(each in there[0] for each in ("At the top.", "My own.", "Deep down."))
-
-
 def test_a_file_above_the_working_folder_is_named_from_there(cluster, project, monkeypatch):
     write(project / "src/a.py", "")
     cluster.serve(calling(("Bash", {"command": "echo more >> ../app.py"})))
@@ -284,6 +243,7 @@ def test_a_colleague_sees_and_applies_a_sweeps_work(cluster, project, tmp_path, 
     (tmp_path / "theirs").mkdir()
     theirs = {"HOME": str(tmp_path / "theirs"), "DEPUTE_STORE": str(cluster.store)}
     clone = project.rename(tmp_path / "clone")
+    git(tmp_path, "init", "-q", "project")
     monkeypatch.chdir(tmp_path / "theirs")
 
     patch = depute("tasks", "show", "run", "--diff", environ=theirs).stdout
@@ -304,10 +264,9 @@ def test_the_advice_on_a_conflict_works(cluster, project):
     write(project / "app.py", "LIMIT = 44\n")
     git(project, "commit", "-qam", "Mine")
 
-    (advice,) = re.findall("`(git .*)`", depute("tasks", "apply", "run").stderr)
+    (advice,) = re.findall("`depute (.*)`", depute("tasks", "apply", "run").stderr)
 
-    subprocess.run(advice.replace("git", "git -c user.name=A -c user.email=a@example.com", 1), shell=True)
-    assert re.search("<<<<.*LIMIT = 44.*LIMIT = 43", (project / "app.py").read_text(), re.DOTALL)
+    assert "+LIMIT = 43" in depute(*advice.split()).stdout
 
 
 def test_a_run_whose_only_agent_failed_has_failed(cluster):

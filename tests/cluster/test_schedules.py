@@ -70,6 +70,8 @@ def fire(cluster):
             )
         )
     )
+    # Two firings in one second are one run.
+    wait_for(lambda: f"nightly-{datetime.now(UTC):%Y%m%d-%H%M%S}" not in runs(cluster))
     assert on_server(cluster, "trigger").returncode == 0
     return ended(cluster, count=before + 1)
 
@@ -323,7 +325,7 @@ def test_what_is_refused_leaves_nothing_behind(cluster, origin, project):
         "would never fire": attempt(cluster, "reader", "Go", "--now", cron="0 0 30 2 *"),
         "Did you mean 'Europe/Berlin'": attempt(cluster, "reader", "Go", "--timezone", "europe/berlin"),
         "cannot name a schedule": attempt(cluster, "reader", "Go", name="../up"),
-        "at most 48": attempt(cluster, "reader", "Go", name="n" * 49),
+        "up to 48": attempt(cluster, "reader", "Go", name="n" * 49),
         "cannot name a queue": attempt(cluster, "reader", "Go", "--queue", "a b"),
         "Did you mean 'reader'": attempt(cluster, "raeder", "Go"),
         "There is no task": attempt(cluster, "reader"),

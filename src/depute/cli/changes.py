@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Sequence
 
@@ -51,19 +50,12 @@ def apply_work(prefix: str, *, force: bool, dry_run: bool, as_json: bool) -> Non
 
 def advice_on_conflict(prefix: str, error: ConflictError) -> str:
     """Blocks."""
+    if isinstance(find(prefix)[0], ClusterRun):  # An agent that has ended there cannot be sent back.
+        showing = f"`depute tasks show {prefix} --diff`"
+        return f"Its work is kept. Merge it by hand from {showing}, or take its version with --force."
     agents = revisions.authors(prefix, error.files)
-    run, _ = find(prefix)
-    if isinstance(run, ClusterRun):  # An agent that has ended there cannot be sent back.
-        return f"Its work is kept. {_by_hand(run, agents[0])}, and --force takes its version."
     sending = ", then ".join(f'`depute tasks send {each} "Resolve the conflicts"`' for each in agents)
     return f"Its work is kept. {sending} has the agent merge them, and --force takes its version."
-
-
-def _by_hand(run: ClusterRun, agent: str) -> str:
-    if not ((receipt := run.summary(agent).receipt) and receipt.branch):
-        return f"`depute tasks show {agent} --diff` shows it"
-    name, _, bundle = receipt.branch.partition(" in ")
-    return f"Once yours is committed, `git pull --no-rebase {shlex.join([bundle, name])}` merges it"
 
 
 def undo_work(

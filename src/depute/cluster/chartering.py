@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import asdict
 
-from depute.cluster.papers import Charter, SentAgent, SentRule
+from depute.cluster.papers import Charter, SentAgent, SentRule, names_folder
+from depute.cluster.preferences import preferences_of
 from depute.core.agent import Agent
 from depute.core.errors import UsageError
 from depute.core.rules import PlacedRule
@@ -56,7 +57,7 @@ def draw_charter(setup: Setup) -> Charter:
     """Raises `UsageError`."""
     _check_guards(setup)
     places, options = setup.places, {name: value for name, value in setup.options.items() if name in _SENT}
-    if setup.options.get("no_hooks"):  # A worker's own hooks are not the submitter's to switch off.
+    if not setup.vetter.runs_the_projects:  # A worker's own hooks are not the submitter's to switch off.
         options["no_project_hooks"] = True
     usable = (
         each for each in setup.roster.definitions if each.state == "active" and each.scope != "built-in"
@@ -88,6 +89,7 @@ def draw_charter(setup: Setup) -> Charter:
         subagent_turns=setup.subagent_turns,
         model=setup.environ.get("DEPUTE_MODEL", "").strip() or setup.settings.model,
         options={name: value for name, value in options.items() if value is not None},
+        preferences=preferences_of(setup),
     )
 
 
@@ -115,4 +117,8 @@ def _check_guards(setup: Setup) -> None:
             raise UsageError(
                 f"Workers would not run {hook}. Move it to the project's .claude/settings.json, "
                 "or pass --no-hooks to go without that guard."
+            )
+        if hook.event == GUARD and names_folder(str(hook.handler), str(setup.places.root)):
+            raise UsageError(
+                f"{hook} names this project's folder, which differs on a worker. Write $CLAUDE_PROJECT_DIR."
             )

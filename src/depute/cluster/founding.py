@@ -11,7 +11,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from depute.cluster.chartering import draw_charter
-from depute.cluster.papers import Charter, Job
+from depute.cluster.papers import Charter, Job, names_folder
 from depute.cluster.records import Records
 from depute.cluster.shipping.packing import pack
 from depute.cluster.shipping.remotes import check_item, remote_in
@@ -35,6 +35,11 @@ def vet(job: Job, setup: Setup) -> None:
     for name in filter(None, (job.agent, job.standard.judge, job.reducer)):
         full_name(name, setup)
     vet_items(job)
+    for item in (job.items or [""]) if job.standard.until else ():
+        if names_folder(command := command_for(job.standard.until or "", item), str(setup.places.root)):
+            raise UsageError(
+                f"`{command}` names this project's folder, which differs on a worker. Use relative paths."
+            )
 
 
 def vet_items(job: Job) -> None:

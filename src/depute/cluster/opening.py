@@ -12,6 +12,7 @@ from depute.cluster.chartering import check_options, draw_charter
 from depute.cluster.connecting import connect, has_workers
 from depute.cluster.flow import Ticket
 from depute.cluster.papers import Job
+from depute.cluster.preferences import notices_on_settings
 from depute.cluster.records import Records
 from depute.cluster.store import Store
 from depute.cluster.submitting import Submitter
@@ -96,7 +97,11 @@ async def _open_new(options: Options, job: Job | None, show: Show) -> Session:
         await asyncio.to_thread(founding.vet, job, setup)
     store = await asyncio.to_thread(founding.store_for, setup, job)
     queue, client = store.queue(options.get("queue")), await connect(options.get("cluster") or "")
-    notices = [*setup.notices, *await _on_workers(client, store, options.get("queue"))]
+    notices = [
+        *setup.notices,
+        *notices_on_settings(setup),
+        *await _on_workers(client, store, options.get("queue")),
+    ]
 
     def fill(draft: Records) -> None:
         notices.extend(founding.take_snapshot(setup, draft.snapshot, job))

@@ -1,5 +1,6 @@
 """What a submitter and the workers tell each other through the store."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -40,6 +41,17 @@ class SentRule(Struct, frozen=True, array_like=True):
     anchor: str
 
 
+class Preferences(Struct, frozen=True, kw_only=True):
+    """Of the submitter's settings for Claude Code, whose own files stay behind."""
+
+    model: str | None = None
+    effort: Effort | None = None
+    available_models: list[str] | None = None
+    excluded_instructions: tuple[str, ...] = ()
+    server_lists: dict[str, list[Any]] = {}
+    """By their keys in a settings file. They can only keep servers from starting."""
+
+
 class Charter(Struct, frozen=True, kw_only=True):
     """What the submitter's flags and settings ask for. Each sitting of a run has its own."""
 
@@ -63,6 +75,7 @@ class Charter(Struct, frozen=True, kw_only=True):
     model: str | None
     """From settings or the environment."""
     options: dict[str, Any]
+    preferences: Preferences = Preferences()
 
     @property
     def window(self) -> int:
@@ -126,6 +139,10 @@ class Trouble(Struct, frozen=True):
     """Why a worker left a part for another try."""
 
     text: str
+
+
+def names_folder(text: str, folder: str) -> bool:
+    return folder in text and bool(re.search(rf"(?<![\w.]){re.escape(folder)}(?![\w-]|\.\w)", text))
 
 
 def report_without_agent(agent_id: str, agent: str, cause: Cause, why: str) -> Report:

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from depute.context.front import read_rule
 from depute.core.errors import UsageError
-from depute.core.links import real_path
 from depute.core.places import Places
 from depute.core.text import FENCED_CODE, read_user_file
 
@@ -49,7 +48,7 @@ class Instructions:
         }
 
     def _add(self, path: Path, source: Source, hops: int = 0) -> None:
-        if not os.path.exists(path) or (real := real_path(path)) in self.files:
+        if not os.path.exists(real := self._places.real(path)) or real in self.files:
             return
         if source.leads_outside(real):
             why = "lies outside the files of an untrusted project"

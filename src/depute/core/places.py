@@ -26,6 +26,8 @@ class Places(Struct, frozen=True, kw_only=True):
     cache: Path
     hidden: tuple[Path, ...] = ()
     """On a cluster's worker, the folders with other runs in them. `root` lies in one."""
+    sent_from: Path | None = None
+    """On a worker, where the submitter has the project. A path there means the same here."""
     checkout: "Places | None" = None
     """For an isolated agent: the user's own, of whose project `root` is a copy."""
     is_mounted: bool = False
@@ -73,6 +75,8 @@ class Places(Struct, frozen=True, kw_only=True):
 
     def reached(self, path: Path) -> Path:
         """For an isolated agent, a path in the user's project means the same in its copy."""
+        if self.sent_from:
+            path = self._on_this_machine(path, self.sent_from)
         if not self.checkout or (plain := Path(os.path.normpath(path))).is_relative_to(self.root):
             return path
         project = self.checkout.root
@@ -83,15 +87,29 @@ class Places(Struct, frozen=True, kw_only=True):
             else path
         )
 
+    def _on_this_machine(self, path: Path, sent_from: Path) -> Path:
+        plain = Path(os.path.normpath(path))
+        is_sent = plain.is_relative_to(sent_from) and not any(map(plain.is_relative_to, self.hidden))
+        return self.users.root / plain.relative_to(sent_from) if is_sent else path
+
     def real(self, path: Path) -> Path:
         """Blocks. A link that leads into the user's project leads into the copy, as it does for commands."""
-        return real_path(self.reached(real_path(path))) if self.checkout else real_path(path)
+        return (
+            real_path(self.reached(real_path(path))) if self.checkout or self.sent_from else real_path(path)
+        )
 
     def in_checkout(self, path: str | Path) -> str:
         """What a path in the copy is called in the user's project."""
         if self.checkout and f"{path}/".startswith(f"{self.root}/"):
             return f"{self.checkout.root}{str(path).removeprefix(str(self.root))}"
         return str(path)
+
+    def names_of(self, path: str | Path) -> tuple[str, ...]:
+        """All that the user's rules may call it."""
+        name = self.in_checkout(path)
+        if self.sent_from and f"{name}/".startswith(f"{self.users.root}/"):
+            return name, f"{self.sent_from}{name.removeprefix(str(self.users.root))}"
+        return (name,)
 
     @property
     def working_folder(self) -> Path:

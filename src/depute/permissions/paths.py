@@ -56,10 +56,11 @@ class PathRule:
         return text.lower() if self._restricts else text
 
     def covers(self, path: Path | str, *, is_folder: bool = False) -> bool:
-        name = self._fold(self._places.in_checkout(path) + "/" * is_folder)
+        names = [self._fold(each + "/" * is_folder) for each in self._places.names_of(path)]
         return any(
             name.startswith(top) and spec.match_file(name[len(top) :])
             for top, spec in self._patterns.values()
+            for name in names
         )
 
     def patterns(self) -> list[tuple[Path, str]]:
@@ -71,7 +72,8 @@ class PathRule:
     def existing(self) -> Iterator[Path]:
         """What the rule covers now. Below a wide pattern, only the project is walked."""
         starts, places = {start for start, _ in self.patterns()}, self._places
-        if places.checkout and not starts.isdisjoint(places.checkout.root.parents):
+        originals = filter(None, (places.users.root if places.checkout else None, places.sent_from))
+        if any(not starts.isdisjoint(each.parents) for each in originals):
             starts.add(places.root)
         for start in starts:
             if os.path.exists(start) and self.covers(start, is_folder=os.path.isdir(start)):

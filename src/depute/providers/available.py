@@ -21,8 +21,13 @@ class Available:
     """An entry is a family, a generation or an id. Naming a version of a family shuts out its others."""
 
     def __init__(
-        self, entries: Sequence[str] | None, providers: Mapping[str, Provider], chooser: Chooser
+        self,
+        entries: Sequence[str] | None,
+        providers: Mapping[str, Provider],
+        chooser: Chooser,
+        wider: "Available | None" = None,
     ) -> None:
+        self._wider = wider
         self._providers = providers
         self._chooser = chooser
         self._binds = entries is not None
@@ -32,6 +37,8 @@ class Available:
         self._families = set(filter(None, aliases)) - {claude.family for _, claude in self._versions}
 
     def allows(self, chosen: Choice) -> bool:
+        if self._wider and not self._wider.allows(chosen):
+            return False
         provider = self._providers.get(chosen.provider)
         # An open model may have Claude in its name, for having learnt from it.
         if not self._binds or provider is None or provider.name in (LOCAL, "ollama"):

@@ -1,11 +1,12 @@
 """The way in to this package: choose a model by name, then open it."""
 
 import asyncio
+import copy
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from depute.core.errors import UsageError
 from depute.core.events import Progress
@@ -50,6 +51,13 @@ class Providers:
         self._models: dict[tuple[str, str], asyncio.Task[Model]] = {}
         self._closing = AsyncExitStack()
         self._key_variables = known.key_variables(self._providers)
+
+    def narrowed(self, available: Sequence[str] | None) -> Self:
+        """With the same connections and limiters, and bound by a second `availableModels`."""
+        narrow = copy.copy(self)
+        if available is not None:
+            narrow._available = Available(available, self._providers, self._chooser, self._available)
+        return narrow
 
     @property
     def key_variables(self) -> frozenset[str]:

@@ -12,6 +12,7 @@ from depute.context.handbook import Handbook
 from depute.context.shelf import Shelf
 from depute.core.agent import MODES, Agent
 from depute.core.errors import UsageError, did_you_mean
+from depute.core.layers import Layer
 from depute.core.model import Effort
 from depute.core.places import Places
 from depute.core.plugin import Plugin
@@ -158,14 +159,15 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
         return value not in ("0", "false", "no", "off") if value else None
 
 
-def load_setup(options: Options) -> Setup:
+def load_setup(options: Options, beneath: Sequence[Layer] = ()) -> Setup:
+    """`beneath` are settings from another machine."""
     _check_options(options)
     withhold(options.get("withhold") or ())
     users = places = find_places(options.get("cwd"), options.get("add_dirs") or ())
     if folder := options.get("config_dir"):
         places = find_places(folder, users.extra_dirs)
     trusted = bool(options.get("trust")) or is_trusted(users)
-    setup = _read_setup(options, places, users, trusted=trusted)
+    setup = _read_setup(options, places, users, beneath, trusted=trusted)
     if not options.get("work_dir"):
         return setup
     from depute.runtime.visiting import visiting
@@ -173,10 +175,14 @@ def load_setup(options: Options) -> Setup:
     return visiting(setup)
 
 
-def _read_setup(options: Options, places: Places, users: Places, *, trusted: bool) -> Setup:
+def _read_setup(
+    options: Options, places: Places, users: Places, beneath: Sequence[Layer], *, trusted: bool
+) -> Setup:
     settings, left_out = load_settings(places, trusted=trusted)
     sources = SOURCES if (chosen := options.get("setting_sources")) is None else chosen
-    claude = load_claude_settings(places, as_flag(options.get("settings")), sources, trusted=trusted)
+    claude = load_claude_settings(
+        places, as_flag(options.get("settings")), sources, trusted=trusted, beneath=beneath
+    )
     environ, agents = {**os.environ, **claude.env}, options.get("agents")
     sources, switches = ((), []) if options.get("bare") else (sources, claude.layers)
     plugins = load_plugins(places, switches, options.get("plugin_dirs") or (), user="user" in sources)

@@ -37,8 +37,8 @@ def staged(stage: Stage, options: Options) -> Setup:
     )
 
 
-def moved_rules(rules: Rules, project: Places, folder: Path) -> Rules:
-    """For work in `folder`, which must leave `project` as it is."""
+def moved_rules(rules: Rules, project: Places, folder: Path, *, is_in_reach: bool = True) -> Rules:
+    """For work in `folder`, which must leave `project` as it is, if a path can lead there."""
 
     def moved(placed: PlacedRule) -> PlacedRule:
         return replace(placed, anchor=folder) if placed.anchor.is_relative_to(project.root) else placed
@@ -51,7 +51,7 @@ def moved_rules(rules: Rules, project: Places, folder: Path) -> Rules:
     untouched = (
         PlacedRule(Rule("Edit", f"/{literally(str(tree))}/**"), "a run in a throwaway folder", tree)
         for tree in project.trees
-        if not folder.is_relative_to(tree)
+        if is_in_reach and not folder.is_relative_to(tree)
     )
     return Rules(tuple(map(moved, rules.allow)), in_both(rules.ask), (*in_both(rules.deny), *untouched))
 

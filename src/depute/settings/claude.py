@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -80,9 +80,14 @@ class ClaudeSettings(Struct, kw_only=True):
 
 
 def load_claude_settings(
-    places: Places, flag: str | None, sources: Collection[str] = SOURCES, *, trusted: bool
+    places: Places,
+    flag: str | None,
+    sources: Collection[str] = SOURCES,
+    *,
+    trusted: bool,
+    beneath: Sequence[Layer] = (),
 ) -> ClaudeSettings:
-    settings = ClaudeSettings(layers=read_layers(places, flag, sources, trusted=trusted))
+    settings = ClaudeSettings(layers=[*beneath, *read_layers(places, flag, sources, trusted=trusted)])
     managed_rules_only = settings.flag("allowManagedPermissionRulesOnly", managed=True)
     for layer in settings.layers:
         top = _section(layer, layer.values, "settings", _TOP_KEYS)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from depute.cluster import founding
 from depute.cluster.chartering import check_options, draw_charter
 from depute.cluster.papers import Charter, Job
+from depute.cluster.preferences import notices_on_settings
 from depute.cluster.schedules import sweeping
 from depute.cluster.schedules.templates import Shelf, Template, check_name
 from depute.cluster.schedules.timing import Timing
@@ -87,7 +88,7 @@ def draw(wish: Wish, options: Options) -> Draft:
         remote=remote,
         patterns=wish.patterns if remote else (),
     )
-    notices = [*setup.notices, *_notices(wish, remote, charter, setup)]
+    notices = [*setup.notices, *notices_on_settings(setup), *_notices(wish, remote, charter, setup)]
     return Draft(name=wish.name, template=template, store=store, setup=setup, notices=notices)
 
 

@@ -23,7 +23,7 @@ def write_archive(root: Path, names: Iterable[str], into: BinaryIO) -> list[str]
         for name in names:
             try:
                 if is_direct(os.path.dirname(name)):
-                    _add(archive, name, f"{root}/{name}")
+                    _add(archive, name, root)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except PermissionError:
@@ -31,10 +31,13 @@ def write_archive(root: Path, names: Iterable[str], into: BinaryIO) -> list[str]
     return unreadable
 
 
-def _add(archive: tarfile.TarFile, name: str, path: str) -> None:
+def _add(archive: tarfile.TarFile, name: str, root: Path) -> None:
+    path = f"{root}/{name}"
     member, status = tarfile.TarInfo(name), os.lstat(path)
     if stat.S_ISLNK(status.st_mode):
         member.type, member.linkname = tarfile.SYMTYPE, os.readlink(path)
+        if Path(member.linkname).is_relative_to(root):  # The project will be elsewhere.
+            member.linkname = os.path.relpath(member.linkname, os.path.dirname(path))
         archive.addfile(member)
     elif stat.S_ISDIR(status.st_mode):  # A submodule that is not checked out.
         member.type = tarfile.DIRTYPE

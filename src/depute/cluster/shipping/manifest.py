@@ -12,9 +12,11 @@ MANIFEST = "snapshot.json"
 ARCHIVE = "files.tar"
 
 CARRIED_SETTINGS = re.compile(
-    r"core\.(autocrlf|eol|filemode|symlinks) | branch\..+\.(remote|merge) | remote\.[^:@]+\.fetch", re.VERBOSE
+    r"core\.(autocrlf|eol|filemode|symlinks) | branch\..+\.(remote|merge) | remote\.[^:@]+\.fetch"
+    r"| user\.(name|email)",
+    re.VERBOSE,
 )
-"""What git needs to compare files and branches. None of them names a program."""
+"""What git needs to compare files and branches, and to commit. None of them names a program."""
 
 Operation = Literal["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"]
 

@@ -1,5 +1,6 @@
 """The setup under which a worker runs a submitted agent: what the charter asks, within what it allows."""
 
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
@@ -9,8 +10,10 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from depute.cluster.papers import Charter, SentAgent, SentRule
+from depute.context.handbook import Handbook
 from depute.core.agent import MODES, Agent, Mode
 from depute.core.errors import UsageError
+from depute.core.layers import Layer
 from depute.core.rules import PlacedRule, Rule, Rules
 from depute.core.settings import Limits
 from depute.definitions.definition import Definition
@@ -18,6 +21,7 @@ from depute.definitions.roster import Library
 from depute.runtime.options import Options
 from depute.runtime.setup import Setup, load_setup
 from depute.runtime.staging import moved_rules
+from depute.settings.layers import SOURCES
 
 _DEFAULT_LIMITS = asdict(Limits())
 _NEEDS_TRUST = "because the worker was started without --trust"
@@ -65,8 +69,15 @@ class Capper(Struct, frozen=True, kw_only=True):
         own, charter, limits = self.own, self.charter, self.limits
         (cwd := root / (charter.subfolder if is_the_submitters else "")).mkdir(parents=True, exist_ok=True)
         trusted = self.trusts and charter.is_trusted and is_the_submitters
-        setup = load_setup(cast("Options", self._options() | {"cwd": cwd, "trust": trusted}))
-        places = replace(setup.places, state=state, hidden=(own.places.state, self.store))
+        preferred = charter.preferences
+        lists = json.dumps(preferred.server_lists)
+        sent = Layer.parse("the submitter's settings", lists, scope="user", anchor=root, trusted=False)
+        setup = load_setup(cast("Options", self._options() | {"cwd": cwd, "trust": trusted}), [sent])
+        sent_from = Path(charter.root) if is_the_submitters else None
+        places = replace(
+            setup.places, state=state, hidden=(own.places.state, self.store), sent_from=sent_from
+        )
+        excluded = [each.replace(charter.root, str(root)) for each in preferred.excluded_instructions]
         # The checkout's own agents were sent if they count, and a stranger's must not hide a bundled one.
         library = Library(places, list(map(self._defined, filter(None, (also, *charter.agents)))), ())
         return replace(
@@ -76,7 +87,16 @@ class Capper(Struct, frozen=True, kw_only=True):
             roster=library.scan(),
             rules=setup.rules + self._rules(root),
             pool=self._pool(),
-            claude=replace(setup.claude, mode=self._standing_mode(setup.claude.mode), base_ref=None),
+            handbook=Handbook(
+                places, SOURCES, [*setup.claude.excluded_instructions, *excluded], trusted=trusted
+            ),
+            claude=replace(
+                setup.claude,
+                mode=self._standing_mode(setup.claude.mode),
+                model=preferred.model or setup.claude.model,
+                effort=preferred.effort or setup.claude.effort,
+                base_ref=None,
+            ),
             environ={**setup.environ, "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"},  # Its notes would stay here.
             settings=replace(
                 own.settings,
@@ -85,7 +105,7 @@ class Capper(Struct, frozen=True, kw_only=True):
                 writable=(*own.settings.writable, *(charter.writable if self.trusts else ())),
             ),
             subagent_turns=self._capped("max_turns", charter.subagent_turns),
-            notices=(*setup.notices, *self._notices()),
+            notices=(*map(self._for_the_submitter, setup.notices), *self._notices()),
         )
 
     def _options(self) -> dict[str, Any]:
@@ -146,7 +166,8 @@ class Capper(Struct, frozen=True, kw_only=True):
             home=Path(charter.home),
             extra_dirs=(),
         )
-        return moved_rules(Rules(_placed(allow), _placed(charter.ask), _placed(charter.deny)), theirs, root)
+        rules = Rules(_placed(allow), _placed(charter.ask), _placed(charter.deny))
+        return moved_rules(rules, theirs, root, is_in_reach=False)
 
     def _pool(self) -> tuple[PlacedRule, ...] | None:
         own, asked = self.own.pool, None if self.charter.pool is None else _placed(self.charter.pool)
@@ -155,6 +176,13 @@ class Capper(Struct, frozen=True, kw_only=True):
         pairs = [(one, other) for one in own for other in asked]
         both = [*pairs, *((other, one) for one, other in pairs)]
         return tuple(dict.fromkeys(narrow for wide, narrow in both if wide.rule.names(narrow.rule.tool)))
+
+    def _for_the_submitter(self, notice: str) -> str:
+        return (
+            notice
+            if self.trusts
+            else notice.replace("See `depute trust`.", "That takes `depute worker --trust`.")
+        )
 
     def _notices(self) -> Iterator[str]:
         if lowered := self._lowered:

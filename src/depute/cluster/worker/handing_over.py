@@ -71,7 +71,9 @@ class Courier(Struct, frozen=True, kw_only=True):
             bundle.parent.mkdir(exist_ok=True)
             self.attempt.publish(repository.git("bundle", "create", "-q", "-", ref, *since), bundle)
             repository.git("update-ref", "-d", ref)
-            yield f"{branch.name} in {bundle}"
+            yield f"{branch.name} in {bundle}" + (
+                f", for {branch.repository[:-1]}" if branch.repository else ""
+            )
 
     def _with_workspace_kept(self, report: Report, copy: Path) -> Report:
         """Some of the work is nowhere else, and the worker's folders do not last."""

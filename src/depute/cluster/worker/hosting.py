@@ -93,7 +93,7 @@ class PartHost:
         providers: Providers,
         sandbox: Sandbox,
     ) -> None:
-        self.providers = providers
+        self.providers = providers.narrowed(sitting.capper.charter.preferences.available_models)
         self.sandbox = sandbox
         self.purse, self.unpriced = sitting.pool.purse, sitting.pool.unpriced
         self.run = PartOfRun(ground.folder / os.urandom(4).hex(), sitting.run, attempt)

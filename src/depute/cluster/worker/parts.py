@@ -1,6 +1,7 @@
 """Doing one part of a job, from wherever the last try left it, and storing its answer once."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.cluster.flow import Ticket, Verdict
-from depute.cluster.papers import REDUCER, VERSION, Answer, Job, report_without_agent
+from depute.cluster.papers import REDUCER, VERSION, Answer, Job, names_folder, report_without_agent
 from depute.cluster.worker.fence import Attempt, SupersededError
 from depute.cluster.worker.grounds import Ground
 from depute.cluster.worker.hosting import STORED_FOLDERS, PartHost
@@ -197,7 +198,7 @@ class Part(Struct, kw_only=True):
             await to_the_end(remove_tree, host.run.folder.parent)
 
     async def _work(self, runtime: Runtime, results: list[Result]) -> Result:
-        job, asked = self.job, self.sitting.capper.charter.options
+        job, asked = self._with_hint(self.job), self.sitting.capper.charter.options
         if self.index == REDUCER:
             assert job.reducer
             goal = job.goal or COMBINE
@@ -226,6 +227,19 @@ class Part(Struct, kw_only=True):
             )
         last = await see_through(runtime, job.agent, job.task, job.standard, key=job.key, **terms)
         return Result(self.index, "", last.report, last.rounds, last.failure)
+
+    def _with_hint(self, job: Job) -> Job:
+        """File tools follow the submitter's paths, but commands cannot."""
+        charter, said = self.sitting.capper.charter, (job.task, job.shared, job.item(self.index))
+        if job.remote_for(self.index) or not any(names_folder(each, charter.origin) for each in said):
+            return job
+        root = os.path.relpath(charter.origin, Path(charter.origin, charter.subfolder))
+        hint = f"\n\n[Commands cannot reach the project as {charter.origin}. In them, write {root} for that.]"
+        return (
+            replace(job, task=job.task + hint)
+            if job.items is None
+            else replace(job, shared=(job.shared + hint).lstrip())
+        )
 
     def _failed(self, cause: Cause, why: str) -> Answer:
         """For a part whose agent gave no receipt."""

@@ -1,0 +1,40 @@
+"""What goes to a worker of the settings that are the submitter's own, and not the project's."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from depute.cluster.papers import Preferences
+from depute.mcp.files import read_claude_state
+from depute.runtime.setup import Setup
+
+_DISABLED = "disabledMcpjsonServers"
+_SERVER_LISTS = (_DISABLED, "deniedMcpServers", "allowedMcpServers")
+_STAYING = ("env", "hooks", "enabledPlugins")
+
+
+def preferences_of(setup: Setup) -> Preferences:
+    """Blocks."""
+    claude = setup.claude
+    return Preferences(
+        model=setup.environ.get("ANTHROPIC_MODEL", "").strip() or claude.model,
+        effort=claude.effort,
+        available_models=claude.available_models,
+        excluded_instructions=tuple(claude.excluded_instructions),
+        server_lists=_server_lists(setup),
+    )
+
+
+def _server_lists(setup: Setup) -> dict[str, list[Any]]:
+    state = read_claude_state(setup.places)
+    lists: dict[str, list[Any]] = {_DISABLED: sorted(state.disabled | state.disabled_in_project)}
+    for layer in setup.claude.layers:
+        for key in (each for each in _SERVER_LISTS if layer.values.get(each) is not None):
+            lists[key] = [*lists.get(key, ()), *layer.values[key]]
+    return lists
+
+
+def notices_on_settings(setup: Setup) -> Iterator[str]:
+    """Of those that were made for this project or run. Variables may hold keys, and hooks name files here."""
+    layers = (each for each in setup.claude.layers if each.scope in ("local", "flag") and each.trusted)
+    if left := [f"{key} in {layer.source}" for layer in layers for key in _STAYING if layer.values.get(key)]:
+        yield f"Workers do not get {'; '.join(left)}."
