@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from msgspec import to_builtins
 
 from depute.cluster.records import Records
 from depute.cluster.schedules.templates import Shelf
+from depute.cluster.shipping.unpacking import unpack
 from tests.journal.test_formats import holds
-from tests.support.agents import write
 from tests.support.cli import depute
 from tests.support.cluster import appending, check_each_was_done_once
 
@@ -35,13 +36,15 @@ def test_a_paper_of_format_version_1_opens_whole(name):
 
 
 @pytest.mark.slow
-def test_an_interrupted_sweep_of_format_version_1_is_finished(cluster, project, tmp_path):
+def test_an_interrupted_sweep_of_format_version_1_is_finished(cluster, project, tmp_path, monkeypatch):
     shutil.copytree(STORED, cluster.store, dirs_exist_ok=True)
     for path in cluster.store.rglob("*.json*"):
         path.write_text(path.read_text().replace("/srv", str(tmp_path)))
     server = cluster.serve(appending)
     cluster.worker()
-    write(project / "app.py", "LIMIT = 43\n")
+    shutil.rmtree(project)
+    unpack(RUN.snapshot, project, os.environ)
+    monkeypatch.chdir(project)
 
     check_each_was_done_once(depute("resume", "run", *cluster.flags), 3, project)
 
