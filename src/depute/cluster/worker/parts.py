@@ -1,25 +1,24 @@
 """Doing one part of a job, from wherever the last try left it, and storing its answer once."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.cluster.flow import Ticket, Verdict
-from depute.cluster.papers import REDUCER, VERSION, Answer, Job, names_folder, report_without_agent
+from depute.cluster.papers import REDUCER, VERSION, Answer, Job, report_without_agent
 from depute.cluster.worker.fence import Attempt, SupersededError
 from depute.cluster.worker.grounds import Ground
 from depute.cluster.worker.hosting import STORED_FOLDERS, PartHost
 from depute.cluster.worker.restoring import save_copies
 from depute.cluster.worker.sittings import Sitting
+from depute.cluster.worker.working import alone, work
 from depute.core.calling import to_the_end
 from depute.core.errors import GitError, StorageError, UsageError
-from depute.core.receipt import Cause, Report
+from depute.core.receipt import Cause
 from depute.core.stored_json import as_json, load_json, save_json
 from depute.core.text import well_formed
 from depute.journal.runs import COMMAND_JOB
@@ -27,10 +26,7 @@ from depute.journal.steps import digest
 from depute.providers.registry import Providers
 from depute.runtime.api import Runtime
 from depute.runtime.redaction import redact
-from depute.workflows.each import Result, work_on
-from depute.workflows.placeholders import command_for
-from depute.workflows.reduce import COMBINE, reduce
-from depute.workflows.refine import failure_of, see_through
+from depute.workflows.each import Result
 from depute.workflows.shortfall import is_worth_reducing
 from depute.workspace.changes.record import CLONED
 from depute.workspace.sandbox import Sandbox
@@ -150,7 +146,7 @@ class Part(Struct, kw_only=True):
         try:
             async with self._ground(attempt) as ground, self._host(ground, attempt) as host:
                 async with Runtime(host=host) as runtime:
-                    result = await self._work(runtime, results)
+                    result = await work(runtime, self.job, self.index, self.sitting.capper.charter, results)
                 # A program that a check lacks may be there next time.
                 lacks_program = result.failure and result.failure.cause == "no_command"
                 is_settled = host.run.is_settled and not lacks_program
@@ -197,58 +193,10 @@ class Part(Struct, kw_only=True):
         finally:
             await to_the_end(remove_tree, host.run.folder.parent)
 
-    async def _work(self, runtime: Runtime, results: list[Result]) -> Result:
-        job, asked = self._with_hint(self.job), self.sitting.capper.charter.options
-        if self.index == REDUCER:
-            assert job.reducer
-            goal = job.goal or COMBINE
-            return _alone(
-                self.index,
-                "",
-                await reduce(runtime, job.reducer, job.task, results, goal=goal, output=job.schema),
-            )
-        terms: dict[str, Any] = {
-            "output": None if job.reducer else job.schema,
-            "model": job.model,
-            "effort": job.effort,
-            "read_only": job.read_only,
-            "owns": job.owns,
-        }
-        if job.id == COMMAND_JOB:  # Its flags beat the agent's file, and may be others in this sitting.
-            terms |= {"model": asked.get("model") and "inherit", "effort": asked.get("effort")}
-        if job.standard.judge:
-            await runtime.room(job.standard.judge)  # A missing key must show before the work is paid for.
-        if job.standard.until:
-            await runtime.vet_check(command_for(job.standard.until, job.item(self.index)))
-        if job.items is not None:
-            item = job.item(self.index)
-            return await work_on(
-                runtime, job.agent, job.task, self.index, item, job.shared, job.standard, **terms
-            )
-        last = await see_through(runtime, job.agent, job.task, job.standard, key=job.key, **terms)
-        return Result(self.index, "", last.report, last.rounds, last.failure)
-
-    def _with_hint(self, job: Job) -> Job:
-        """File tools follow the submitter's paths, but commands cannot."""
-        charter, said = self.sitting.capper.charter, (job.task, job.shared, job.item(self.index))
-        if job.remote_for(self.index) or not any(names_folder(each, charter.origin) for each in said):
-            return job
-        root = os.path.relpath(charter.origin, Path(charter.origin, charter.subfolder))
-        hint = f"\n\n[Commands cannot reach the project as {charter.origin}. In them, write {root} for that.]"
-        return (
-            replace(job, task=job.task + hint)
-            if job.items is None
-            else replace(job, shared=(job.shared + hint).lstrip())
-        )
-
     def _failed(self, cause: Cause, why: str) -> Answer:
         """For a part whose agent gave no receipt."""
         self.tell(f"Giving up on {self}. {why}")
         agent_id = self.job.id if self.job.id != COMMAND_JOB else digest(self.ticket.run, self.index, size=6)
         agent = (self.job.reducer if self.index == REDUCER else None) or self.job.agent
         report = report_without_agent(agent_id, agent, cause, redact(well_formed(why)))
-        return Answer(result=_alone(self.index, self.job.item(self.index), report), is_settled=False)
-
-
-def _alone(index: int, item: str, report: Report) -> Result:
-    return Result(index, item, report, 1, failure_of(report))
+        return Answer(result=alone(self.index, self.job.item(self.index), report), is_settled=False)
