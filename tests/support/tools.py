@@ -13,7 +13,9 @@ from depute.workspace.files import LocalFiles
 
 
 def files_in(folder):
-    named = dict.fromkeys(set(Places.__struct_fields__) - {"extra_dirs", "checkout", "is_mounted"}, folder)
+    named = dict.fromkeys(
+        ("cwd", "root", "home", "claude", "managed", "config", "data", "state", "cache"), folder
+    )
     return LocalFiles(Places(extra_dirs=(), **named))
 
 
