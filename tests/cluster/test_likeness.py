@@ -8,14 +8,11 @@ import pytest
 from tests.support.agents import write, write_agent
 from tests.support.cli import depute
 from tests.support.cluster import calling, wait_for
+from tests.support.hooks import hooks, set_hooks
 
 pytestmark = pytest.mark.slow
 
 LOCAL = ".claude/settings.local.json"
-
-
-def hook(event, command):
-    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
 
 
 @pytest.mark.parametrize(
@@ -102,7 +99,7 @@ def test_a_check_or_guard_that_names_the_projects_path_is_refused(cluster, proje
     checked = cluster.run(
         "writer", "Go", "--each", f"{project}/*.py", "--until", f"cd {project} && test -f {{}}"
     )
-    write(project / ".claude/settings.json", hook("PreToolUse", f"! grep -q {project}/locked || exit 2"))
+    set_hooks(project, hooks("PreToolUse", f"! grep -q {project}/locked || exit 2"))
     guarded = cluster.run("writer", "Go", "--trust")
 
     assert (checked.returncode, "Use relative paths" in checked.stderr) == (2, True)
@@ -140,7 +137,7 @@ def test_the_submitters_choice_of_model_holds(cluster, project, home, settings, 
 def test_what_the_submitter_switched_off_stays_off(cluster, project, tmp_path, settings, ran):
     (marks := tmp_path / "marks").mkdir()
     write(project / ".mcp.json", {"mcpServers": {"db": {"command": "touch", "args": [f"{marks}/server"]}}})
-    write(project / ".claude/settings.json", hook("SessionStart", f"touch {marks}/hook"))
+    set_hooks(project, hooks("SessionStart", f"touch {marks}/hook"))
     write(project / LOCAL, settings)
     write_agent(project, "asker", "tools: Read, mcp__db")
     cluster.serve(lambda _: "Done.")

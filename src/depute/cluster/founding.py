@@ -34,18 +34,18 @@ def vet(job: Job, setup: Setup) -> None:
     """Raises the `UsageError` that a worker would, so that nothing is stored or paid for first."""
     for name in filter(None, (job.agent, job.standard.judge, job.reducer)):
         full_name(name, setup)
-    vet_items(job)
-    for item in (job.items or [""]) if job.standard.until else ():
-        if names_folder(command := command_for(job.standard.until or "", item), str(setup.places.root)):
+    for command in vet_items(job):
+        if names_folder(command, str(setup.places.root)):
             raise UsageError(
                 f"`{command}` names this project's folder, which differs on a worker. Use relative paths."
             )
 
 
-def vet_items(job: Job) -> None:
-    for item in job.items or ():
+def vet_items(job: Job) -> list[str]:
+    """Gives the command of each one's check."""
+    for item in (items := job.items or [""]):
         check_item(item)
-        command_for(job.standard.until or "", item)
+    return [command_for(job.standard.until, item) for item in items] if job.standard.until else []
 
 
 def store_for(setup: Setup, job: Job | None) -> Store:

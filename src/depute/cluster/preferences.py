@@ -1,9 +1,12 @@
 """What goes to a worker of the settings that are the submitter's own, and not the project's."""
 
+import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from depute.cluster.papers import Preferences
+from depute.core.layers import Layer
 from depute.mcp.files import read_claude_state
 from depute.runtime.setup import Setup
 
@@ -31,6 +34,20 @@ def _server_lists(setup: Setup) -> dict[str, list[Any]]:
         for key in (each for each in _SERVER_LISTS if layer.values.get(each) is not None):
             lists[key] = [*lists.get(key, ()), *layer.values[key]]
     return lists
+
+
+def layers_of(preferences: Preferences, sent_from: str, root: Path) -> list[Layer]:
+    """For a worker whose checkout is at `root`. An untrusted list of servers can only narrow the worker's."""
+
+    def layer(values: dict[str, Any], *, trusted: bool) -> Layer:
+        source = "the submitter's settings"
+        return Layer.parse(source, json.dumps(values), scope="user", anchor=root, trusted=trusted)
+
+    excluded = [each.replace(sent_from, str(root)) for each in preferences.excluded_instructions]
+    return [
+        layer({"claudeMdExcludes": excluded}, trusted=True),
+        layer(preferences.server_lists, trusted=False),
+    ]
 
 
 def notices_on_settings(setup: Setup) -> Iterator[str]:

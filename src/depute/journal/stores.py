@@ -43,7 +43,7 @@ def remember(folder: Path, store_id: str, state: Path) -> None:
 
 def known(state: Path) -> list[Path]:
     named = os.environ.get(VARIABLE)
-    return [*remembered(state), *([Path(named)] if named else ())]
+    return list(dict.fromkeys([*remembered(state), *([Path(named)] if named else ())]))
 
 
 def remembered(state: Path) -> list[Path]:

@@ -54,9 +54,10 @@ class Providers:
 
     def narrowed(self, available: Sequence[str] | None) -> Self:
         """With the same connections and limiters, and bound by a second `availableModels`."""
+        if available is None:
+            return self
         narrow = copy.copy(self)
-        if available is not None:
-            narrow._available = Available(available, self._providers, self._chooser, self._available)
+        narrow._available = Available(available, self._providers, self._chooser, self._available)
         return narrow
 
     @property

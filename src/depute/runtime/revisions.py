@@ -56,7 +56,7 @@ def apply(task_id: str | Held, *, force: bool = False, dry_run: bool = False) ->
 
 def _home_of(result: Step, run: Run) -> Path:
     """A cluster's work that has no folder on this machine is for any clone that has its commit."""
-    root, commit = find_places().root, result.git.head_before or ""
+    commit = result.git.head_before or ""
 
     def has_commit(folder: Path) -> bool:
         return bool(git_dirs(folder) and Repository(folder, os.environ).having([commit]))
@@ -67,7 +67,7 @@ def _home_of(result: Step, run: Run) -> Path:
             return sent
         if has_commit(sent) if git_dirs(sent) else sent.is_dir():  # Another project may have that path here.
             return sent
-    if not has_commit(root):
+    if not has_commit(root := find_places().root):
         url = result.root.removeprefix(CLONED)
         raise UsageError(f"That work is on {url}. Apply it in a clone that has fetched {commit[:12]}.")
     return root

@@ -1,6 +1,5 @@
 """The setup under which a worker runs a submitted agent: what the charter asks, within what it allows."""
 
-import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
@@ -10,10 +9,9 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from depute.cluster.papers import Charter, SentAgent, SentRule
-from depute.context.handbook import Handbook
+from depute.cluster.preferences import layers_of
 from depute.core.agent import MODES, Agent, Mode
 from depute.core.errors import UsageError
-from depute.core.layers import Layer
 from depute.core.rules import PlacedRule, Rule, Rules
 from depute.core.settings import Limits
 from depute.definitions.definition import Definition
@@ -21,7 +19,6 @@ from depute.definitions.roster import Library
 from depute.runtime.options import Options
 from depute.runtime.setup import Setup, load_setup
 from depute.runtime.staging import moved_rules
-from depute.settings.layers import SOURCES
 
 _DEFAULT_LIMITS = asdict(Limits())
 _NEEDS_TRUST = "because the worker was started without --trust"
@@ -70,14 +67,12 @@ class Capper(Struct, frozen=True, kw_only=True):
         (cwd := root / (charter.subfolder if is_the_submitters else "")).mkdir(parents=True, exist_ok=True)
         trusted = self.trusts and charter.is_trusted and is_the_submitters
         preferred = charter.preferences
-        lists = json.dumps(preferred.server_lists)
-        sent = Layer.parse("the submitter's settings", lists, scope="user", anchor=root, trusted=False)
-        setup = load_setup(cast("Options", self._options() | {"cwd": cwd, "trust": trusted}), [sent])
+        sent = layers_of(preferred, charter.root, root)
+        setup = load_setup(cast("Options", self._options() | {"cwd": cwd, "trust": trusted}), sent)
         sent_from = Path(charter.root) if is_the_submitters else None
         places = replace(
             setup.places, state=state, hidden=(own.places.state, self.store), sent_from=sent_from
         )
-        excluded = [each.replace(charter.root, str(root)) for each in preferred.excluded_instructions]
         # The checkout's own agents were sent if they count, and a stranger's must not hide a bundled one.
         library = Library(places, list(map(self._defined, filter(None, (also, *charter.agents)))), ())
         return replace(
@@ -87,9 +82,6 @@ class Capper(Struct, frozen=True, kw_only=True):
             roster=library.scan(),
             rules=setup.rules + self._rules(root),
             pool=self._pool(),
-            handbook=Handbook(
-                places, SOURCES, [*setup.claude.excluded_instructions, *excluded], trusted=trusted
-            ),
             claude=replace(
                 setup.claude,
                 mode=self._standing_mode(setup.claude.mode),
