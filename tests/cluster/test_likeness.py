@@ -160,3 +160,19 @@ def test_personal_settings_go_along_or_are_named(cluster, project, home):
     assert "Author: Submitter" in server.requests[-1].results[0]
     assert "Excluded." not in server.requests[-1].system
     assert f"Workers do not get env in {project}/{LOCAL}" in done.stderr
+
+
+@pytest.mark.parametrize(("mine", "runs"), [([], False), (["db"], True)])
+def test_an_untrusted_project_cannot_widen_the_submitters_list_of_servers(
+    cluster, project, home, tmp_path, mine, runs
+):
+    write(home / ".claude/settings.json", {"allowedMcpServers": mine})
+    write(project / ".claude/settings.json", {"allowedMcpServers": ["db"]})
+    write_agent(project, "asker", "tools: Read, mcp__db")
+    servers = {"mcpServers": {"db": {"command": "touch", "args": [f"{tmp_path}/ran"]}}}
+    cluster.serve(lambda _: "Done.")
+    cluster.worker("--mcp-config", json.dumps(servers))
+
+    cluster.run("asker", "Go")
+
+    assert (tmp_path / "ran").exists() == runs

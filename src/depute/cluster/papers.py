@@ -48,8 +48,8 @@ class Preferences(Struct, frozen=True, kw_only=True):
     effort: Effort | None = None
     available_models: list[str] | None = None
     excluded_instructions: tuple[str, ...] = ()
-    server_lists: dict[str, list[Any]] = {}
-    """By their keys in a settings file. They can only keep servers from starting."""
+    server_lists: tuple[dict[str, list[Any]], ...] = ()
+    """Each is as in a settings file, and a server must pass them all."""
 
 
 class Charter(Struct, frozen=True, kw_only=True):

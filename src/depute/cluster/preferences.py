@@ -1,17 +1,17 @@
 """What goes to a worker of the settings that are the submitter's own, and not the project's."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from depute.cluster.papers import Preferences
 from depute.core.layers import Layer
+from depute.mcp.admission import allowing_groups
 from depute.mcp.files import read_claude_state
 from depute.runtime.setup import Setup
 
 _DISABLED = "disabledMcpjsonServers"
-_SERVER_LISTS = (_DISABLED, "deniedMcpServers", "allowedMcpServers")
 _STAYING = ("env", "hooks", "enabledPlugins")
 
 
@@ -27,13 +27,16 @@ def preferences_of(setup: Setup) -> Preferences:
     )
 
 
-def _server_lists(setup: Setup) -> dict[str, list[Any]]:
-    state = read_claude_state(setup.places)
-    lists: dict[str, list[Any]] = {_DISABLED: sorted(state.disabled | state.disabled_in_project)}
-    for layer in setup.claude.layers:
-        for key in (each for each in _SERVER_LISTS if layer.values.get(each) is not None):
-            lists[key] = [*lists.get(key, ()), *layer.values[key]]
-    return lists
+def _server_lists(setup: Setup) -> tuple[dict[str, list[Any]], ...]:
+    def joined(key: str, layers: Sequence[Layer]) -> dict[str, list[Any]]:
+        return {key: [each for layer in layers for each in layer.values.get(key) or ()]}
+
+    state, layers = read_claude_state(setup.places), setup.claude.layers
+    return (
+        {_DISABLED: sorted(state.disabled | state.disabled_in_project)},
+        joined(_DISABLED, layers) | joined("deniedMcpServers", layers),
+        *(joined("allowedMcpServers", group) for group in allowing_groups(layers)),
+    )
 
 
 def layers_of(preferences: Preferences, sent_from: str, root: Path) -> list[Layer]:
@@ -46,7 +49,7 @@ def layers_of(preferences: Preferences, sent_from: str, root: Path) -> list[Laye
     excluded = [each.replace(sent_from, str(root)) for each in preferences.excluded_instructions]
     return [
         layer({"claudeMdExcludes": excluded}, trusted=True),
-        layer(preferences.server_lists, trusted=False),
+        *(layer(each, trusted=False) for each in preferences.server_lists),
     ]
 
 

@@ -60,20 +60,25 @@ def read_admission(layers: Sequence[Layer], variables: Mapping[str, str]) -> Adm
         return tuple(each for layer in among for each in _patterns(layer, key, Expander(variables)))
 
     managed = [layer for layer in layers if layer.scope == "managed"]
+    locks = [layer.values.get("strictPluginOnlyCustomization") for layer in managed]
+    return Admission(
+        denied=patterns("deniedMcpServers", layers),
+        allowed=tuple(patterns("allowedMcpServers", group) for group in allowing_groups(layers)),
+        plugins_only=any(lock is True or (isinstance(lock, list) and "mcp" in lock) for lock in locks),
+    )
+
+
+def allowing_groups(layers: Sequence[Layer]) -> list[list[Layer]]:
+    """Trusted lists add up. An untrusted one stands alone, so it can only narrow."""
+    managed = [layer for layer in layers if layer.scope == "managed"]
     only_managed = any(layer.values.get("allowManagedMcpServersOnly") for layer in managed)
     allowing = [
         layer
         for layer in (managed if only_managed else layers)
         if layer.values.get("allowedMcpServers") is not None
     ]
-    # Trusted lists add up. An untrusted one stands alone, so it can only narrow.
     groups = [[each for each in allowing if each.trusted], *([each] for each in allowing if not each.trusted)]
-    locks = [layer.values.get("strictPluginOnlyCustomization") for layer in managed]
-    return Admission(
-        denied=patterns("deniedMcpServers", layers),
-        allowed=tuple(patterns("allowedMcpServers", group) for group in groups if group),
-        plugins_only=any(lock is True or (isinstance(lock, list) and "mcp" in lock) for lock in locks),
-    )
+    return [group for group in groups if group]
 
 
 def _patterns(layer: Layer, key: str, expand: Expander) -> list[_Pattern]:
