@@ -1,3 +1,3 @@
 """The version of depute, for the layers that cannot import the package itself."""
 
-VERSION = "0.8.0"
+VERSION = "0.9.0"
