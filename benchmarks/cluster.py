@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import depute
-from benchmarks.overhead import COMMAND, measure_each
+from benchmarks.measuring import COMMAND, measure_each
 from tests.support.agents import write_agent
 from tests.support.cluster import Cluster, Gate, Temporal, calling, lines, wait_for
 from tests.support.github import git

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import depute
-from benchmarks.overhead import COMMAND, measure_each, process
+from benchmarks.measuring import COMMAND, measure_each, process
 from depute.core.model import Usage
 from depute.testing import ModelError, ScriptedModel, call
 from tests.support.agents import write_agent

@@ -19,7 +19,7 @@ from multiprocessing.queues import Queue
 from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
 
-from benchmarks.overhead import COMMAND, measure_each
+from benchmarks.measuring import COMMAND, measure_each
 from tests.support import streams
 from tests.support.agents import write_agent
 from tests.support.servers import Call, ModelServer, Raw, Received, Say

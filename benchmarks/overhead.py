@@ -7,33 +7,15 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
 import depute
+from benchmarks.measuring import COMMAND, measure_each, median_seconds, process
 from depute.testing import ScriptedModel, call
 from tests.support.servers import Call, ModelServer
-
-COMMAND = [str(Path(sys.executable).with_name("depute"))]
-
-
-def median_seconds(work: Callable[[], object], repeats: int = 7) -> float:
-    def once() -> float:
-        began = time.perf_counter()
-        work()
-        return time.perf_counter() - began
-
-    return statistics.median(once() for _ in range(repeats))
-
-
-def process(*command: str, environ: dict[str, str] | None = None) -> None:
-    quiet = subprocess.DEVNULL
-    subprocess.run(
-        command, env=os.environ | (environ or {}), stdin=quiet, stdout=quiet, stderr=quiet, check=True
-    )
 
 
 def start_up() -> Iterator[str]:
@@ -144,19 +126,6 @@ def large_tree() -> Iterator[str]:
 
 def command() -> Iterator[str]:
     yield f"an agent's first sandboxed command: {tool_seconds('Bash', command='true; :') * 1000:.0f} ms"
-
-
-def measure_each(measures: Iterable[Callable[[], Iterator[str]]]) -> None:
-    """Each in an empty repository, with an empty home and a cleared environment."""
-    path = os.environ["PATH"]
-    for measure in measures:
-        with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as project:
-            os.environ.clear()
-            os.environ.update(PATH=path, HOME=home)
-            os.chdir(project)
-            process("git", "init")
-            for line in measure():
-                print(line, flush=True)
 
 
 if __name__ == "__main__":

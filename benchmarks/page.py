@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import depute
-from benchmarks.overhead import COMMAND, measure_each, median_seconds, process
+from benchmarks.measuring import COMMAND, measure_each, median_seconds, process
 from depute.core import events
 from depute.testing import ScriptedModel, call
 from tests.support.agents import write_agent

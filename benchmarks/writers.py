@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import depute
-from benchmarks.overhead import COMMAND, measure_each, median_seconds, process
+from benchmarks.measuring import COMMAND, measure_each, median_seconds, process
 from depute.testing import ScriptedModel, call
 
 ROUNDS = 5
