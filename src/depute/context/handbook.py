@@ -120,8 +120,7 @@ class Handbook:
         return self._wanted(_Page(Source(folder / "AGENTS.md", self._fence(folder))) for folder in found)
 
     def _fence(self, folder: Path) -> Path | None:
-        root = self._places.root
-        return None if self._trusted else root if folder.is_relative_to(root) else folder
+        return None if self._trusted else self._places.project_of(folder)
 
     def _wanted(self, pages: Iterable[_Page]) -> list[_Page]:
         return [

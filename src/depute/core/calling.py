@@ -1,10 +1,10 @@
-"""Calling functions that may block."""
+"""Calling functions that may block, and seeing tasks to their end."""
 
 import asyncio
 import contextvars
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -45,3 +45,20 @@ async def to_the_end(function: Callable[..., _T], /, *arguments: Any) -> _T:
                 await asyncio.wait([work])
         work.exception()
         raise
+
+
+async def together(calls: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
+    """Their results, in order. The first error ends the rest, and is raised as itself once they have gone."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(each) for each in calls]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]
+
+
+async def end_tasks(*tasks: "asyncio.Future[Any]") -> None:
+    """Cancels them and waits until they have gone. Their errors are dropped."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

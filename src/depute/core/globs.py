@@ -1,7 +1,8 @@
-"""Path patterns."""
+"""Patterns for paths and names."""
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 MAX_EXPANSIONS = 256
 
@@ -39,6 +40,11 @@ def escaped(name: str) -> str:
 def literally(name: str) -> str:
     """A pattern that matches `name`. Braces cannot be escaped, so any character may stand for one."""
     return re.sub("[{}]", "?", escaped(name))
+
+
+def fits_stars(pattern: str, text: str) -> bool:
+    """`*` is any text, and nothing else is special."""
+    return fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern))
 
 
 def lineage(name: str) -> Iterator[str]:

@@ -58,7 +58,7 @@ class Places(Struct, frozen=True, kw_only=True):
         return [folder for folder in (self.cwd, *self.cwd.parents) if folder.is_relative_to(self.root)]
 
     def project_of(self, folder: Path) -> Path:
-        """For one of `project_dirs` or `extra_dirs`."""
+        """The root for a folder inside it. Any other stands for itself."""
         return self.root if folder.is_relative_to(self.root) else folder
 
     @property

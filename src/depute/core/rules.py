@@ -54,12 +54,15 @@ def _as_name(text: str) -> str:
     return fold(unicodedata.normalize("NFC", text))
 
 
+def short_names(name: str) -> set[str]:
+    """What a plugin holds as `plugin:folder:name` also answers to `folder:name`, `plugin:name` and `name`."""
+    parts = name.split(":")
+    endings = {":".join(parts[start:]) for start in range(len(parts))}
+    return endings | {f"{parts[0]}:{parts[-1]}"} if parts[1:] else endings
+
+
 def _is_called(name: str, pattern: str) -> bool:
-    """What a plugin holds as `plugin:folder:name` also answers to `plugin:name` and to `name`."""
-    parts = _as_name(name).split(":")
-    spellings = [":".join(parts[start:]) for start in range(len(parts))]
-    spellings += [f"{parts[0]}:{parts[-1]}"] if parts[1:] else []
-    return any(fnmatchcase(each, _as_name(pattern)) for each in spellings)
+    return any(fnmatchcase(each, _as_name(pattern)) for each in short_names(_as_name(name)))
 
 
 _CURRENT_NAME = {fold(name): name for name in KNOWN_TOOLS} | {

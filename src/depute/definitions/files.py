@@ -9,7 +9,7 @@ from pathlib import Path
 
 from depute.core.text import MAX_USER_FILE_BYTES, decode, undecodable_line, well_formed
 from depute.definitions.definition import Problem, RejectedError, Scope
-from depute.definitions.document import Document
+from depute.definitions.document import Document, split_document
 from depute.definitions.folders import OutsideError
 
 _SECOND_NS = 1_000_000_000
@@ -43,8 +43,13 @@ def as_text(data: bytes) -> str:
         ) from None
 
 
-def plain_document(text: str) -> Document:
-    """A prompt alone. Any line of it may be a restriction that has lost its fences."""
+def document_in(text: str, *, may_be_plain: bool) -> Document:
+    """A plain one is a prompt alone. Any line of it may be a restriction that has lost its fences."""
+    try:
+        return split_document(text)
+    except RejectedError as error:
+        if error.problem.rule != "no-frontmatter" or not (may_be_plain and text.strip()):
+            raise
     return Document("", 1, text.strip(), [], list(enumerate(text.split("\n"), 1)))
 
 

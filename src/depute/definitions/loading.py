@@ -8,9 +8,9 @@ from depute.core.json_text import load_argument
 from depute.definitions.buried import buried_restrictions
 from depute.definitions.copilot_tools import without_copilot_names
 from depute.definitions.definition import Definition, Format, Problem, RejectedError, Scope
-from depute.definitions.document import Document, no_frontmatter, split_document
+from depute.definitions.document import no_frontmatter
 from depute.definitions.fields import AgentBuilder
-from depute.definitions.files import as_name, as_text, name_in, plain_document, read_bytes
+from depute.definitions.files import as_name, as_text, document_in, name_in, read_bytes
 from depute.definitions.formats import OPENCODE_SETTINGS, format_by_content, format_of
 from depute.definitions.frontmatter import Entry, read_entries
 from depute.definitions.keys import field_for
@@ -50,10 +50,12 @@ def load_all(
 def load_claude(path: Path, scope: Scope, data: bytes | None = None) -> Definition:
     """With `data`, what the file would mean if it held that."""
     stem = as_name(path.stem)
+    may_be_plain = scope == "plugin" and stem.lower() != "readme"  # There, a prompt alone is an agent.
     try:
-        document = _split(as_text(data := read_bytes(path) if data is None else data), path, scope)
+        data = read_bytes(path) if data is None else data
+        document = document_in(as_text(data), may_be_plain=may_be_plain)
         entries, problems = read_entries(document.frontmatter, document.first_line)
-        if not any(field_for(entry.key) for entry in entries) and not _may_be_plain(path, scope):
+        if not any(field_for(entry.key) for entry in entries) and not may_be_plain:
             raise no_frontmatter()
     except RejectedError as error:
         name = stem if error.problem.rule == "no-frontmatter" else name_in(data or b"") or stem
@@ -73,20 +75,6 @@ def _builder(entries: list[Entry], default_name: str, problems: Sequence[Problem
     resolved = [without_copilot_names(entry) for entry in entries]
     warnings = [problem for _, found in resolved for problem in found]
     return AgentBuilder([entry for entry, _ in resolved], default_name, [*problems, *warnings])
-
-
-def _may_be_plain(path: Path, scope: Scope) -> bool:
-    """In a plugin, a prompt alone is an agent."""
-    return scope == "plugin" and path.stem.lower() != "readme"
-
-
-def _split(text: str, path: Path, scope: Scope) -> Document:
-    try:
-        return split_document(text)
-    except RejectedError as error:
-        if error.problem.rule != "no-frontmatter" or not _may_be_plain(path, scope) or not text.strip():
-            raise
-    return plain_document(text)
 
 
 def load_flag(argument: str, cwd: Path, around: Sequence[Source] = ()) -> list[Definition]:

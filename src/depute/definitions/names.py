@@ -6,7 +6,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from depute.core.errors import UsageError, did_you_mean
-from depute.core.rules import fold
+from depute.core.rules import fold, short_names
 from depute.definitions.definition import Definition
 
 # Models ask for these three unprompted, so only their exact names replace them.
@@ -58,7 +58,7 @@ class Names:
     def _hold(self, definition: Definition) -> None:
         name = definition.name
         self._holders[name] = self._alike[fold(name)][name] = definition
-        for short in _short_names(fold(name)) if definition.scope == "plugin" else ():
+        for short in short_names(fold(name)) if definition.scope == "plugin" else ():
             self._in_plugins[short][name] = definition
 
     def _keep_in_reach(self, bundled: Definition, *, is_one_of_several: bool) -> None:
@@ -113,12 +113,6 @@ def likeness(name: str, found: Definition) -> str:
     folded = fold(unicodedata.normalize("NFC", name))
     if folded == fold(found.name):
         return "they differ only in case or separators"
-    if folded in _short_names(fold(found.name)):
+    if folded in short_names(fold(found.name)):
         return "a plugin's prefix may be left out"
     return "that is the name of its file"
-
-
-def _short_names(name: str) -> set[str]:
-    """`plugin:folder:name` without some of what comes first, or without its folders."""
-    parts = name.split(":")
-    return {":".join(parts[start:]) for start in range(len(parts))} | {f"{parts[0]}:{parts[-1]}"}

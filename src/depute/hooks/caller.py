@@ -1,6 +1,5 @@
 """One agent's hooks: which of them an event calls, and what they are told."""
 
-import asyncio
 import os
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from depute.core.calling import together
 from depute.core.errors import StorageError
 from depute.core.hooks import Covers, Verdict
 from depute.core.places import Places
@@ -97,12 +97,9 @@ class HookCaller(Struct, kw_only=True):
             self.common | {"transcript_path": str(self.transcript.path), "hook_event_name": event} | fields
         )
         distinct = {self.runner.identify(hook): hook for hook in hooks}.values()
-        try:
-            async with asyncio.TaskGroup() as group:
-                calls = [group.create_task(self.runner.run(hook, given, self.patron)) for hook in distinct]
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-        verdict = sum((call.result() for call in calls), Verdict())
+        verdict = sum(
+            await together(self.runner.run(each, given, self.patron) for each in distinct), Verdict()
+        )
         for notice in verdict.notices:
             self.notify(notice)
         if verdict.halt is None:

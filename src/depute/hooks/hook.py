@@ -1,7 +1,6 @@
 """A hook, and the set of them that binds an agent."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -95,10 +94,6 @@ class Hooks(Struct, frozen=True):
 
     def __add__(self, other: "Hooks") -> "Hooks":
         return Hooks(self.all + other.all)
-
-    @classmethod
-    def joined(cls, sets: Iterable["Hooks"]) -> "Hooks":
-        return sum(sets, cls())
 
     def matching(self, event: str, name: str) -> list[Hook]:
         return [hook for hook in self.all if hook.event == event and hook.matches(name)]

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from depute.core.calling import end_tasks
 from depute.core.errors import DeputeError, StorageError
 from depute.core.hooks import Verdict
 from depute.hooks.answers import Outcome, failure, interpret
@@ -63,9 +64,7 @@ class HookRunner:
     async def aclose(self) -> None:
         if self._detached:
             _, unfinished = await asyncio.wait(self._detached, timeout=CLOSING_SECONDS)
-            for task in unfinished:
-                task.cancel()
-            await asyncio.gather(*unfinished, return_exceptions=True)
+            await end_tasks(*unfinished)
         await self._commands.aclose()
 
     async def _dispatch(self, hook: Hook, fields: dict[str, Any], patron: Patron) -> Verdict:

@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from depute.core import calling
 from depute.core.errors import StorageError, ToolError
 from depute.core.events import Effects, Recorder, ToolFinished, ToolStarted
 from depute.core.messages import IMAGE_BYTES, ToolCall, ToolResult
@@ -99,12 +100,7 @@ class Toolbox(Struct, kw_only=True):
         return ready
 
     async def _run_together(self, calls: list[_Due]) -> None:
-        try:
-            async with asyncio.TaskGroup() as group:
-                for due in calls:
-                    group.create_task(self._run_one(*due))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await calling.together(self._run_one(*due) for due in calls)
 
     async def _run_one(self, call: ToolCall, proposal: Proposal, ticket: Ticket) -> None:
         async def finish(output: Output) -> None:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 from urllib.parse import unquote, urlsplit
 
 import msgspec
 from msgspec import Struct
 
+from depute.core.globs import fits_stars
 from depute.core.layers import Layer
 from depute.mcp.entry import Expander, ServerConfig, prefix_of
 
@@ -103,12 +103,12 @@ def _fits_url(pattern: str, url: str, any_port: bool) -> bool:
     parts = urlsplit(url)
     usual_port = _USUAL_PORTS[parts.scheme]
     return (
-        _fits((scheme or "*").lower(), parts.scheme)
-        and _fits(host.lower().strip("[]"), (parts.hostname or "").removesuffix("."))
-        and _fits(
+        fits_stars((scheme or "*").lower(), parts.scheme)
+        and fits_stars(host.lower().strip("[]"), (parts.hostname or "").removesuffix("."))
+        and fits_stars(
             port or ("*" if any_port or host == "*" else str(usual_port)), str(parts.port or usual_port)
         )
-        and any(_fits(unquote(path or "*"), _path(parts.path) + end) for end in ("", f"?{parts.query}"))
+        and any(fits_stars(unquote(path or "*"), _path(parts.path) + end) for end in ("", f"?{parts.query}"))
     )
 
 
@@ -121,7 +121,3 @@ def _path(written: str) -> str:
         elif step != ".":
             kept.append(step)
     return "/" + "/".join(kept)
-
-
-def _fits(pattern: str, text: str) -> bool:
-    return fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern))

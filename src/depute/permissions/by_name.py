@@ -1,11 +1,10 @@
 """Deciding on what rules know by name: tools, parameters, agents, skills, hosts and MCP servers."""
 
-import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
 from typing import Any
 
+from depute.core.globs import fits_stars
 from depute.core.rules import PlacedRule, Rule, Rules, fold
 from depute.core.tools import Loads
 from depute.permissions import hosts
@@ -121,8 +120,8 @@ def _flag(rule: str) -> str:
 
 
 def _has_value(values: list[Any], pattern: str) -> bool:
-    pattern = re.sub(r"[\[?]", r"[\g<0>]", pattern.strip(" \"'").casefold())
-    return any(fnmatchcase(text, pattern) for text in _spellings(values))
+    pattern = pattern.strip(" \"'").casefold()
+    return any(fits_stars(pattern, text) for text in _spellings(values))
 
 
 def _spellings(value: Any) -> Iterator[str]:

@@ -2,9 +2,9 @@
 
 import posixpath
 import re
-from fnmatch import fnmatchcase
 from itertools import pairwise, takewhile
 
+from depute.core.globs import fits_stars
 from depute.permissions.shell_syntax import UNKNOWN, Part, Script, Word
 
 _OBSERVERS = frozenset(
@@ -110,8 +110,8 @@ def _is_plain_sed(arguments: list[Word]) -> bool:
 def covers(specifier: str, part: Part) -> bool:
     """Whether a rule's specifier matches a command as it is written."""
     text = " ".join(word.text for word in part)
-    pattern = re.sub(r"[\[?]", r"[\g<0>]", normalised(specifier))
-    return fnmatchcase(text, pattern) or (pattern.endswith(" *") and fnmatchcase(text, pattern[:-2]))
+    pattern = normalised(specifier)
+    return fits_stars(pattern, text) or (pattern.endswith(" *") and fits_stars(pattern[:-2], text))
 
 
 def allows(specifier: str, part: Part) -> bool:

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from depute.core.calling import end_tasks
 from depute.core.errors import UsageError
 from depute.core.events import Progress
 from depute.core.model import Model, SearchTerms
@@ -145,9 +146,7 @@ class Providers:
     async def aclose(self) -> None:
         tasks = list(self._models.values())
         self._models.clear()
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await end_tasks(*tasks)
         self._connections.clear()
         await self._closing.aclose()
 

@@ -112,8 +112,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
         is_users_folder = self.places.root / ".claude" == self.places.claude
         is_read = (sources is None or "local" in sources) and not is_users_folder
         is_apart = options.get("bare") or options.get("work_dir") or self.stage
-        is_managed = self.claude.flag("allowManagedPermissionRulesOnly", managed=True)
-        return self.trusted and is_read and not (is_apart or is_managed)
+        return self.trusted and is_read and not (is_apart or self.claude.only_managed_rules_allow)
 
     @property
     def unpriced_tokens(self) -> int:
@@ -237,7 +236,7 @@ def _check_prompt_tool(tool: str | None, servers: ServerList) -> None:
 
 
 def _rules_in_flags(options: Options, claude: ClaudeSettings, places: Places) -> Rules:
-    if options.get("allowed_tools") and claude.flag("allowManagedPermissionRulesOnly", managed=True):
+    if options.get("allowed_tools") and claude.only_managed_rules_allow:
         raise UsageError(
             "Your organisation's settings allow only their own allow rules. Drop --allowedTools."
         )

@@ -86,8 +86,6 @@ def standing_from(skill: Skill, setup: Setup, *, grants: bool = True) -> Standin
         vetted += Vetted(
             notices=(f"This folder is not trusted, so depute left out allowed-tools of {source}.",)
         )
-    may_grant = (
-        grants and origin.trusted and not setup.claude.flag("allowManagedPermissionRulesOnly", managed=True)
-    )
+    may_grant = grants and origin.trusted and not setup.claude.only_managed_rules_allow
     rules = replace(skill.rules, allow=setup.granted(skill.rules.allow) if may_grant else ())
     return Standing(moved_rules(rules, setup.source, setup.places.root) if setup.source else rules, vetted)

@@ -65,6 +65,10 @@ class ClaudeSettings(Struct, kw_only=True):
             f"{key} in {each.source}" for each in self.layers for key in each.values if key not in _APPLIED
         ]
 
+    @property
+    def only_managed_rules_allow(self) -> bool:
+        return bool(self.flag("allowManagedPermissionRulesOnly", managed=True))
+
     def flag(self, key: str, *, managed: bool = False) -> bool | None:
         """By the highest trusted layer that sets it. `managed` asks the organisation's files alone."""
         for layer in reversed(self.layers):
@@ -88,7 +92,7 @@ def load_claude_settings(
     beneath: Sequence[Layer] = (),
 ) -> ClaudeSettings:
     settings = ClaudeSettings(layers=[*beneath, *read_layers(places, flag, sources, trusted=trusted)])
-    managed_rules_only = settings.flag("allowManagedPermissionRulesOnly", managed=True)
+    managed_rules_only = settings.only_managed_rules_allow
     for layer in settings.layers:
         top = _section(layer, layer.values, "settings", _TOP_KEYS)
         permissions = _section(layer, top.get("permissions", {}), "permissions", _PERMISSION_KEYS)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from depute import DeputeError, Report, Runtime
+from depute.core.calling import end_tasks
 from depute.core.text import with_input
 from depute.workflows.brake import Brake, is_a_fault
 from depute.workflows.placeholders import command_for, task_for
@@ -77,9 +78,7 @@ async def each(
             failures |= {cause: failure} if failure else {}
             yield result
     finally:
-        for work in working:
-            work.cancel()
-        await asyncio.gather(*working, return_exceptions=True)
+        await end_tasks(*working)
     if brake.is_on and started < len(items):
         raise SweepError(failures[brake.cause])
 

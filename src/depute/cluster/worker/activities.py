@@ -17,6 +17,7 @@ from depute.cluster.store import Store, named
 from depute.cluster.worker.fence import SupersededError
 from depute.cluster.worker.parts import Part
 from depute.cluster.worker.sittings import Sittings
+from depute.core.calling import end_tasks
 from depute.core.errors import DeputeError
 from depute.core.text import well_formed
 from depute.providers.registry import Providers
@@ -53,7 +54,7 @@ class Activities(Struct, kw_only=True):
                     if work.done() or not (why and (why.timed_out or why.not_found)):
                         raise
         finally:
-            await _end(work)
+            await end_tasks(work)
             self.at_work -= 1
 
     @activity.defn
@@ -102,7 +103,7 @@ class Activities(Struct, kw_only=True):
                     return _STOPPED
             return work.result()
         finally:
-            await _end(work)
+            await end_tasks(work)
 
     async def _goes_on(self, ticket: Ticket, part: Part | None = None) -> bool:
         def look() -> bool:
@@ -132,8 +133,3 @@ class Activities(Struct, kw_only=True):
                 with suppress(OSError, DeputeError):
                     await asyncio.to_thread(self._run(ticket).note_trouble, ticket.sitting, trouble)
             raise ApplicationError("The worker's log says why.", type=type(error).__name__) from None
-
-
-async def _end(work: "asyncio.Task[Verdict]") -> None:
-    work.cancel()
-    await asyncio.gather(work, return_exceptions=True)

@@ -149,8 +149,7 @@ class Capper(Struct, frozen=True, kw_only=True):
 
     def _rules(self, root: Path) -> Rules:
         charter = self.charter
-        is_managed = self.own.claude.flag("allowManagedPermissionRulesOnly", managed=True)
-        allow = charter.allow if self.trusts and not is_managed else ()
+        allow = charter.allow if self.trusts and not self.own.claude.only_managed_rules_allow else ()
         theirs = replace(
             self.own.places,
             root=Path(charter.root),

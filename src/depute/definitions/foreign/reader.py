@@ -9,8 +9,15 @@ from depute.core.errors import UsageError
 from depute.core.json_text import parse_object
 from depute.definitions.buried import buried_restrictions
 from depute.definitions.definition import RejectedError
-from depute.definitions.document import no_frontmatter, split_document
-from depute.definitions.files import Stamp, as_text, name_in, plain_document, read_bytes, stamp_of
+from depute.definitions.document import no_frontmatter
+from depute.definitions.files import (
+    Stamp,
+    as_text,
+    document_in,
+    name_in,
+    read_bytes,
+    stamp_of,
+)
 from depute.definitions.foreign.draft import Draft
 from depute.definitions.foreign.lines import Lines
 from depute.definitions.frontmatter import Entry, read_entries
@@ -57,12 +64,7 @@ class Reader:
 
 
 def _markdown(source: Source, text: str) -> Draft:
-    try:
-        document = split_document(text)
-    except RejectedError as error:
-        if error.problem.rule != "no-frontmatter" or not (text.strip() and _may_be_plain(source)):
-            raise
-        document = plain_document(text)
+    document = document_in(text, may_be_plain=_may_be_plain(source))
     entries, problems = read_entries(document.frontmatter, document.first_line)
     if not entries and document.frontmatter.strip():
         if source.format == "gemini" and _REMOTE.search(document.frontmatter):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from depute.core.calling import end_tasks
 from depute.core.errors import DeputeError
 from depute.providers.child import Child
 from depute.providers.clouds.sign_in import Grant, Order
@@ -30,8 +31,7 @@ class Identity:
 
     async def aclose(self) -> None:
         if self._renewal:
-            self._renewal.cancel()
-            await asyncio.gather(self._renewal, return_exceptions=True)
+            await end_tasks(self._renewal)
 
     async def grant(self) -> Grant:
         """Raises `AttemptError` when there are no credentials that still hold."""

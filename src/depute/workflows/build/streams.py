@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from depute import Agent, Report, Runtime, Worktree
+from depute.core.calling import end_tasks
 from depute.workflows.build import briefs
 from depute.workflows.build.plan import Plan, Stream
 
@@ -48,8 +49,7 @@ class Writers(Struct):
         try:
             return await asyncio.gather(*turns.values())
         finally:
-            for turn in turns.values():
-                turn.cancel()
+            await end_tasks(*turns.values())
 
     async def _write(self, stream: Stream, needed: Sequence[StreamResult]) -> StreamResult:
         if missing := [each.name for each in needed if each.status != "built"]:

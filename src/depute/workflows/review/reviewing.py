@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from depute import Agent, Report, Runtime, UsageError
+from depute.core.calling import end_tasks
 from depute.core.claims import Claims, Ruling, gap_in
 from depute.core.text import byte_size, clip_middle
 from depute.workflows.review.anchoring import anchor
@@ -193,7 +194,5 @@ async def _all(work: list[Awaitable[_T]], show: Progress, label: str) -> list[_T
             await next_to_end
             show(done, len(tasks), label)
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await end_tasks(*tasks)
     return [task.result() for task in tasks]

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from depute.core.calling import end_tasks
 from depute.core.errors import ToolError
 from depute.core.workspace import Content, Redirect
 
@@ -59,8 +60,5 @@ class PageCache:
         return page
 
     async def aclose(self) -> None:
-        tasks = list(self._coming.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await end_tasks(*self._coming.values())
         self._kept.clear()
