@@ -1,6 +1,6 @@
 """Measures how often agent search puts the right agent among its first ten.
 
-    python benchmarks/routing.py [FOLDER]
+    python -m benchmarks.routing [FOLDER]
 
 FOLDER holds agent files under `claude/`, and `routing.tsv`, which pairs a request with the agent that a
 catalog's authors name for it. All the files are searched together, and any agent of the right name counts.
@@ -38,7 +38,7 @@ def plain_search(agents: list[Agent]) -> Search:
 
 
 def share(hits: list[bool]) -> str:
-    return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.0%})"
+    return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})"
 
 
 def main() -> None:

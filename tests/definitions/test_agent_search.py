@@ -78,6 +78,14 @@ def test_copies_leave_room_for_an_alternative():
     assert found("licences", index, limit=3) == ["copy0", "other", "copy1"]
 
 
+@pytest.mark.parametrize("general", ["build-fixer", "BuildFixer", "some-long-plugin:in-a-folder:build-fixer"])
+def test_a_specialist_leads_only_when_its_specialty_is_asked_for(general):
+    specialist = Agent(name="rust-cargo-build-fixer", description="Mends a build.")
+    index = Index([*AGENTS, specialist, Agent(name=general, description="Mends a build of any kind.")])
+    assert found("mend the build", index) == [general, specialist.name]
+    assert found("mend the rust build", index) == [specialist.name, general]
+
+
 def test_an_empty_index():
     assert found("anything", Index([])) == []
 

@@ -1,5 +1,6 @@
 """Finding the agents that suit a request, by BM25 over SQLite's full-text index."""
 
+import math
 import re
 import threading
 import unicodedata
@@ -31,7 +32,7 @@ _COPY_WEIGHT = 0.5
 
 _CREATE = "CREATE VIRTUAL TABLE agents USING fts5(name, description, prompt, content='', tokenize=porter)"
 _INSERT = "INSERT INTO agents(rowid, name, description, prompt) VALUES (?, ?, ?, ?)"
-_SCORE = "SELECT rowid, -bm25(agents, 3.0, 1.0, 0.5) FROM agents WHERE agents MATCH ?"
+_SCORE = "SELECT rowid, -bm25(agents, 3.0, 1.0, 1.0) FROM agents WHERE agents MATCH ?"
 
 _WORD = re.compile(r"[^\W_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -78,7 +79,7 @@ class Index:
                 self._database = self._database or self._build()
                 for row, score in self._database.execute(_SCORE, (expression,)):
                     scores[row] += weight * score
-        return scores
+        return {row: score * _breadth(self._agents[row].name) for row, score in scores.items()}
 
     def _demote_copies(self, scores: dict[int, float]) -> None:
         seen: set[str] = set()
@@ -103,6 +104,12 @@ class Index:
 def _best_first(scores: dict[int, float]) -> list[int]:
     """A tie goes to the earlier agent, which has the higher precedence."""
     return sorted(scores, key=lambda row: (-scores[row], row))
+
+
+def _breadth(name: str) -> float:
+    """Each word of a name narrows the job, so `rust-build-fixer` needs a better match than `build-fixer`."""
+    own = name.rpartition(":")[2]  # A plugin's name says nothing of that.
+    return 1 / math.sqrt(len(_WORD.findall(_CAMEL_HUMP.sub(" ", own))) or 1)
 
 
 def _both_ends(query: str) -> str:
