@@ -1,6 +1,6 @@
 """Measures how often Explore answers rightly about installed packages, and how long the command takes.
 
-    python benchmarks/explore.py held-out [--model local] [--cold] [--only TEXT] [--every N]
+    python -m benchmarks.explore held-out [--model local] [--cold] [--only TEXT] [--every N] [--timeout S]
 
 A report is right when the first `path:line` in it is a right place. It must also state the value, where a
 value was asked for, or name the calling function, where a caller was. Places, values and callers are read
@@ -92,64 +92,82 @@ def copy_package(name: str, root: Path) -> None:
 @dataclass(frozen=True)
 class Trial:
     receipts: list[dict[str, Any]]
-    """The top agent's comes first. There is none if the command failed to start."""
+    """The top agent's comes first."""
     is_right: bool
     seconds: float
 
 
-def ask(arguments: list[str], root: Path, answers: list[Answer]) -> Trial:
-    began = time.monotonic()
-    run = subprocess.run(
-        [sys.executable, "-P", "-m", "depute", *arguments, "--output-format", "json", "--timeout", "300"],
-        cwd=root,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
-    receipts = json.loads(run.stdout)["agents"] if run.stdout else []
-    report = receipts[0]["report"] if receipts else run.stderr
-    trial = Trial(receipts, is_right(report, answers), time.monotonic() - began)
-    verdict = "right" if trial.is_right else f"WRONG, wanted {answers[0]}"
-    agents = " > ".join(receipt["agent"] for receipt in receipts)
-    print(f"  {report!r}\n  {verdict}; {agents}; {trial.seconds:.0f} s at load {os.getloadavg()[0]:.1f}")
-    return trial
+@dataclass(frozen=True)
+class Exercise:
+    """One question, with a copy of its package."""
+
+    question: Question
+    root: Path
+    answers: list[Answer]
+    options: argparse.Namespace
+
+    def put_to(self, *command: str) -> Trial:
+        """Runs `depute COMMAND QUESTION`, and prints its answer and the verdict."""
+        if self.options.cold:
+            shutil.rmtree(platformdirs.user_cache_path("depute") / "prompts", ignore_errors=True)
+        flags = ["--model", self.options.model, "--timeout", self.options.timeout, "--output-format", "json"]
+        began = time.monotonic()
+        run = subprocess.run(
+            [sys.executable, "-P", "-m", "depute", *command, *flags, "--", self.question.ask],
+            cwd=self.root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        if not (receipts := json.loads(run.stdout or "{}").get("agents")):
+            sys.exit(f"depute did not start:\n{run.stderr}")
+        report = receipts[0]["report"]
+        trial = Trial(receipts, is_right(report, self.answers), time.monotonic() - began)
+        verdict = "right" if trial.is_right else f"WRONG, wanted {self.answers[0]}"
+        agents = " > ".join(
+            f"{receipt['agent']} ({receipt['cause'] or receipt['status']})" for receipt in receipts
+        )
+        print(f"  {report!r}", flush=True)
+        print(f"  {verdict}; {agents}; {trial.seconds:.0f} s at load {os.getloadavg()[0]:.1f}", flush=True)
+        return trial
 
 
-def measure(command: list[str], description: str | None) -> list[Trial]:
-    """Puts the questions that the command line chooses to `depute COMMAND`, and prints the score."""
+def exercises(description: str | None) -> Iterator[Exercise]:
+    """Those that the command line chooses. Each one's copy lasts until the next is asked for."""
     sets = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("set", choices=sets)
     parser.add_argument("--model", default="local")
-    parser.add_argument(
-        "--cold", action="store_true", help="forget saved system prompts before each question"
-    )
+    parser.add_argument("--cold", action="store_true", help="forget saved system prompts before each run")
     parser.add_argument(
         "--only", default="", help="ask only the questions whose symbol or package holds this"
     )
     parser.add_argument("--every", type=int, default=1, metavar="N", help="ask only each Nth question")
+    parser.add_argument("--timeout", default="300", metavar="S", help="the seconds that an agent may take")
     options = parser.parse_args()
 
-    trials = []
+    asked = 0
     for question in (Question(**fields) for fields in sets[options.set][:: options.every]):
         if options.only not in f"{question.package} {question.symbol}":
             continue
-        if options.cold:
-            shutil.rmtree(platformdirs.user_cache_path("depute") / "prompts", ignore_errors=True)
         with tempfile.TemporaryDirectory() as folder:
             copy_package(question.package, Path(folder))
             if not (answers := right_answers(question, Path(folder))):
                 print(f"skipped: {question.package} no longer has {question.symbol}")
                 continue
             print(question.ask, flush=True)
-            trials.append(ask([*command, question.ask, "--model", options.model], Path(folder), answers))
-    if not trials:
+            asked += 1
+            yield Exercise(question, Path(folder), answers, options)
+    if not asked:
         sys.exit("No question was asked.")
+
+
+def main() -> None:
+    trials = [exercise.put_to("run", "Explore") for exercise in exercises(__doc__)]
     right, seconds = sum(trial.is_right for trial in trials), [trial.seconds for trial in trials]
     median = statistics.median(seconds)
     print(f"{right} of {len(trials)} right; median {median:.0f} s, longest {max(seconds):.0f} s")
-    return trials
 
 
 if __name__ == "__main__":
-    measure(["run", "Explore"], __doc__)
+    main()
