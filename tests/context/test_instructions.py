@@ -3,6 +3,7 @@
 import pytest
 
 import depute
+from depute import UsageError
 from depute.testing import ScriptedModel, call
 from tests.support.agents import agent, notices_of, run_script, write
 from tests.support.trees import heard
@@ -23,6 +24,12 @@ def test_rules_without_paths_are_there_from_the_start(project, home):
     system, _ = after_reading()
     assert all(word in system for word in ("First.", "Second.", "Third.", "Fourth."))
     assert "Hidden." not in system
+
+
+def test_paths_that_yaml_takes_for_a_mapping_are_refused(project):
+    write(project / ".claude/rules/python.md", "---\npaths: {src,lib}\n---\nUse tabs.")
+    with pytest.raises(UsageError, match=r"python\.md: `paths` must be a list of patterns"):
+        after_reading()
 
 
 @pytest.mark.parametrize(

@@ -117,6 +117,16 @@ def test_whatever_stands_under_a_guards_event_runs_or_is_accounted_for(written):
     assert all(isinstance(hook.matches("Bash"), bool) for hook in reading.hooks.all)
 
 
+@pytest.mark.parametrize(
+    ("matcher", "idle"), [("[R|W]ead", []), ("[Q|X]ead", ["[Q|X]ead"]), (r"Read\|Bash", [r"Read\|Bash"])]
+)
+def test_a_bar_that_parts_no_alternatives_leaves_a_matcher_whole(matcher, idle):
+    reading = HookReader(lambda *_: "here", None).read(hooks("PreToolUse", "true", matcher=matcher))
+    assert list(reading.doubts()) == [
+        f"here: the matcher {each!r} fits no tool of depute's or Claude Code's." for each in idle
+    ]
+
+
 def test_a_guard_that_could_never_match_is_pointed_out(project, home):
     set_hooks(home, hooks("PreToolUse", "true", matcher="Bsah|MultiEdit|mcp__db__.*|Notebook.*"))
     assert notices_of(agent()).partition("settings.json:9: ")[2].startswith("the matcher 'Bsah' fits no tool")

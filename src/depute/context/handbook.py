@@ -148,8 +148,7 @@ def _patterns(written: Any, source: str) -> "GitIgnoreSpec | None":
     try:
         # A list with a bare `**/*.ts` is not valid YAML, and comes as it was typed.
         if not isinstance(written, list):
-            typed = written[1:-1] if written[:1] + written[-1:] == "[]" else written
-            written = re.findall(r"(?:\{[^{}]*\}|[^,\n])+", typed)
+            written = re.findall(r"(?:\{[^{}]*\}|[^,\n])+", re.sub(r"(?s)\A\[(.*)\]\Z", r"\1", written))
         cleaned = (re.sub(r"^\./", "/", re.sub(r"^\s*- ", "", item).strip(" \"'")) for item in written)
         lines = [each for item in cleaned for each in expand_widely(item)]
         return GitIgnoreSpec.from_lines(lines)

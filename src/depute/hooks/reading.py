@@ -33,7 +33,8 @@ class Reading(Struct, frozen=True):
     def doubts(self) -> Iterator[str]:
         """A guard with a mistyped matcher would never run, and nobody would know."""
         for hook in self.hooks.all:
-            for piece in hook.matcher.split("|") if "(" not in hook.matcher else [hook.matcher]:
+            may_hide_a_bar = re.search(r"[(\[]|\\\|", hook.matcher)
+            for piece in [hook.matcher] if may_hide_a_bar else hook.matcher.split("|"):
                 is_idle = not any(map(replace(hook, matcher=piece).matches, KNOWN_TOOLS))
                 if hook.event == GUARD and is_idle and "mcp" not in piece and "__" not in piece:
                     yield f"{hook.place}: the matcher {piece!r} fits no tool of depute's or Claude Code's."
