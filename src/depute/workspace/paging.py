@@ -10,6 +10,7 @@ from depute.core.workspace import Page, Portion
 MAX_LINE_CHARS = 2000
 
 _CHUNK = 1024 * 1024
+_LONG_LINE_BYTES = 40
 
 
 def read_page(file: io.BufferedReader, portion: Portion) -> Page:
@@ -21,10 +22,12 @@ def read_page(file: io.BufferedReader, portion: Portion) -> Page:
 
 def _skip_towards(file: io.BufferedReader, line: int) -> int:
     """Passes whole chunks that end before `line`, and returns how many lines they held."""
-    skipped = 0
+    skipped = lines = 0
     while line > 1:
         chunk = file.read(_CHUNK)
-        lines = chunk.count(b"\n")
+        # `count` looks at each byte, and `replace` leaps from one line's end to the next.
+        are_long = lines * _LONG_LINE_BYTES < _CHUNK
+        lines = len(chunk) - len(chunk.replace(b"\n", b"")) if are_long else chunk.count(b"\n")
         if skipped + lines >= line - 1 or not file.peek(1):
             file.seek(-len(chunk), os.SEEK_CUR)
             break

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from depute.core.links import passes_project_link, real_path
+from depute.core.links import links_along, passes_project_link, real_path
 from depute.workspace import git_folders
 from depute.workspace.git import Git
 from depute.workspace.sandbox.confinement import Confinement
@@ -152,7 +152,7 @@ def survey(confinement: Confinement) -> Surroundings:
         package_stores=existing(own(map(Path, _within(homes, _PACKAGE_STORES)))),
         readable=existing(readable),
         interpreter=existing(_installations([Path(sys.base_prefix)], homes)),
-        links=dict(link for path in [*named, *homes] for link in _links_along(path)),
+        links=_links_to([*named, *homes]),
         home_links=_home_links(named, homes),
     )
 
@@ -204,9 +204,9 @@ def _expand(entry: str, homes: list[Path], root: Path) -> Path:
     return root / entry
 
 
-def _links_along(path: Path) -> Iterator[tuple[Path, Path]]:
-    for step in filter(os.path.islink, (path, *path.parents)):
-        yield step.parent.resolve() / step.name, real_path(step)
+def _links_to(paths: list[Path]) -> dict[Path, Path]:
+    links = dict.fromkeys(link for path in paths for link in links_along(path))
+    return {link.parent.resolve() / link.name: real_path(link) for link in links}
 
 
 def _home_links(paths: list[Path], homes: list[Path]) -> dict[Path, Path]:
