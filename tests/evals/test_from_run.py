@@ -147,3 +147,9 @@ def test_an_ignored_file_that_the_run_read_stays_out_of_the_case(project, evalua
     assert "git ignores these, so they are left out: keys.txt." in made["not_recovered"]
     written = [each for each in (project / ".claude/evals").rglob("*") if each.is_file()]
     assert not [each for each in written if b"hunter2" in each.read_bytes()]
+
+
+def test_appending_keeps_the_files_mode(tmp_path):
+    (path := write(tmp_path / "a.yaml", OLD.format(""))).chmod(0o666)
+    assert append_case(NEW, [], "tester", path, Home(tmp_path, "user")) == path
+    assert path.stat().st_mode & 0o777 == 0o666

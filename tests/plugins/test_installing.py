@@ -264,7 +264,7 @@ def test_an_interruption_while_the_settings_are_written_changes_nothing(places, 
 
     add(places, shop)
     before = snapshot(places.data)
-    monkeypatch.setattr(project_file, "replace_bytes", interrupt)
+    monkeypatch.setattr(project_file, "replace_file", interrupt)
     with pytest.raises(KeyboardInterrupt):
         install(places, scope="project")
     assert snapshot(places.data, places.root) == before
@@ -370,3 +370,24 @@ def test_an_archive_must_match_its_checksum(places, shop, tmp_path):
         install(places)
     assert prompt(places) == "Zipped."
     assert list(places.home.rglob("escaped")) == [loaded(places)["kit"] / "escaped"]
+
+
+def test_a_teams_settings_keep_their_mode(places, shop):
+    (path := write(places.root / ".claude/settings.json", {})).chmod(0o666)
+    add(places, shop)
+    install(places, scope="project")
+    assert path.stat().st_mode & 0o777 == 0o666
+
+
+def test_settings_that_are_edited_during_an_install_are_not_overwritten(places, shop):
+    def install_while_it_is_edited():
+        with changing(places, print) as change:
+            Installer(change).install("kit", "project")
+            write(path, {"permissions": {"deny": ["Bash"]}})
+
+    path = write(places.root / ".claude/settings.json", {})
+    add(places, shop)
+    with pytest.raises(UsageError, match="has changed since it was read"):
+        install_while_it_is_edited()
+    assert json.loads(path.read_text()) == {"permissions": {"deny": ["Bash"]}}
+    assert read_state(places).plugins == {}

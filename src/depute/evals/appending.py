@@ -2,7 +2,6 @@
 
 import json
 import re
-import stat
 import textwrap
 from collections.abc import Iterator
 from itertools import count
@@ -12,7 +11,7 @@ from typing import Any
 import yaml
 
 from depute.core.errors import UsageError
-from depute.core.replacing import replace_file
+from depute.core.replacing import replace_file, rewrite_file
 from depute.core.text import MAX_USER_FILE_BYTES, byte_size, decode, read_user_file
 from depute.evals.cases import VERSION, load_suite, read_suite
 from depute.evals.homes import Home
@@ -67,7 +66,7 @@ def _append(entry: str, path: Path, real: Path) -> bool:
             return False
     except UsageError:
         return False
-    replace_file(real, new, stat.S_IMODE(real.stat().st_mode))
+    rewrite_file(real, data, new)
     return True
 
 

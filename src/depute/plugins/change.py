@@ -17,8 +17,9 @@ from filelock import FileLock, Timeout
 
 from depute.core.links import real_path
 from depute.core.places import Places
+from depute.core.replacing import replace_file
 from depute.plugins.findings import PluginError
-from depute.plugins.project_file import ProjectFile, replace_bytes
+from depute.plugins.project_file import ProjectFile, writing
 from depute.plugins.store import Scope, State, read_state, state_file, store_folder
 
 RETIRED_DAYS = 14
@@ -81,7 +82,8 @@ class Change:
     def _write(self, state: State) -> None:
         if state != read_state(self.places):
             text = msgspec.json.format(msgspec.json.encode(state))
-            replace_bytes(state_file(self.places), text + b"\n", mode=0o600)
+            with writing(path := state_file(self.places)):
+                replace_file(path, text + b"\n", 0o600)
 
     def tidy(self) -> None:
         state = read_state(self.places)

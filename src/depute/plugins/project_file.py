@@ -1,6 +1,7 @@
 """Setting `enabledPlugins` in a project's settings, and leaving the rest as it is."""
 
-import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from depute.core.errors import UsageError
 from depute.core.json_text import JsonFile
 from depute.core.links import real_path
 from depute.core.places import Places
-from depute.core.replacing import replace_file
+from depute.core.replacing import replace_file, rewrite_file
 from depute.plugins.findings import PluginError
 
 
@@ -24,6 +25,7 @@ class ProjectFile:
         if not path.is_relative_to(places.root):
             raise UsageError(f"{written} leads outside the project, so depute does not change it.")
         self._file = JsonFile.read_or_begin(path)
+        self._data = path.read_bytes() if path.exists() else b""
         self._before = self._file.values.get("enabledPlugins") or {}
         if not isinstance(self._before, dict):
             raise self._file.error("enabledPlugins", "'enabledPlugins' must be an object.")
@@ -32,12 +34,17 @@ class ProjectFile:
     def save(self) -> None:
         if self.switches == self._before:
             return
-        mode = stat.S_IMODE(self._path.stat().st_mode) if self._path.exists() else 0o644
-        replace_bytes(self._path, self._file.rewritten({"enabledPlugins": self.switches}).encode(), mode)
+        data = self._file.rewritten({"enabledPlugins": self.switches}).encode()
+        with writing(self._path):
+            if self._path.exists():
+                rewrite_file(self._path, self._data, data)
+            else:
+                replace_file(self._path, data, 0o644)
 
 
-def replace_bytes(path: Path, data: bytes, mode: int) -> None:
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
     try:
-        replace_file(path, data, mode)
+        yield
     except OSError as error:
         raise PluginError(f"{path}: cannot be written: {error.strerror}.") from None
