@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import depute
 from depute.core.errors import UsageError
+from depute.runtime.chat import Chat
 from depute.testing import ScriptedModel
 from depute.tui.commands.desk import words_of
 from tests.support.agents import write
@@ -194,3 +195,10 @@ async def test_plan_runs_although_the_prompt_leaves_a_block_of_code_open(project
     async with at_the_terminal(script, prompt="Mend this:\n```\nLIMIT = 42", permission_mode="plan") as user:
         await user.until(lambda: user.agent("Plan"))
         assert "LIMIT = 42" in user.model.requests[0].messages[0].text
+
+
+async def test_model_refuses_the_embedded_one_where_it_is_not_installed(project, monkeypatch):
+    monkeypatch.setattr("depute.providers.local._EXTRA", ["no_such_package"])
+    async with Chat(model=ScriptedModel([])) as chat:
+        with pytest.raises(UsageError, match="pip install"):
+            await chat.reload(model="local")

@@ -137,7 +137,7 @@ async def test_a_model_that_cannot_work_is_refused(project, server, monkeypatch)
     monkeypatch.setattr("depute.providers.local._EXTRA", ["no_such_package"])
     setup = load_setup({})
     assert "pip install" in (await first_model.find_offers(setup))[-1].about
-    for name, reason in {"local": "not installed", "openai": "OPENAI_API_KEY", " ": "Type"}.items():
+    for name, reason in {"local": "pip install", "openai": "OPENAI_API_KEY", " ": "Type"}.items():
         with pytest.raises(UsageError, match=reason):
             first_model.checked_model(name, setup)
 

@@ -15,6 +15,7 @@ from depute.definitions.definition import Definition
 from depute.journal.runs import Run
 from depute.loop.budget import Spend
 from depute.providers.known import LOCAL
+from depute.providers.local import check_installed
 from depute.providers.registry import Choice
 from depute.runtime.access import Bounds
 from depute.runtime.announcing import budget_of
@@ -94,7 +95,9 @@ class Chat(Runtime):
         setup = await asyncio.to_thread(load_setup, self.setup.options | changes)
         if isinstance(model := changes.get("model"), str):
             chosen = tree.services.providers.main(model)
-            if chosen.provider != LOCAL:  # Opening shows a missing key, but here it might download.
+            if chosen.provider == LOCAL:  # Opening it might download.
+                await asyncio.to_thread(check_installed)
+            else:  # Opening shows a missing key, or a model that Ollama lacks.
                 await tree.services.providers.open(chosen)
         if tree.is_at_work:
             raise UsageError(_BUSY)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from depute.core.errors import UsageError
 from depute.providers import known
 from depute.providers.endpoint import locate
-from depute.providers.local import missing_packages
+from depute.providers.local import check_installed, missing_packages
 from depute.providers.registry import Choice
 from depute.runtime.options import Options
 from depute.runtime.services import providers_for
@@ -52,8 +52,7 @@ def checked_model(name: str, setup: Setup) -> str:
     chosen = providers_for(setup).main(name)
     provider = known.configured(setup.settings)[chosen.provider]
     if chosen.provider == known.LOCAL:
-        if missing_packages():
-            raise UsageError(f"The embedded model is not installed. It {_NEEDS_EXTRA}.")
+        check_installed()
     elif not provider.cloud:
         locate(provider, setup.environ)
     return chosen.name

@@ -35,12 +35,17 @@ def missing_packages() -> list[str]:
     return [package for package in _EXTRA if not find_spec(package)]
 
 
-def _import_model() -> "type[LocalModel]":
+def check_installed() -> None:
+    """Raises `UsageError`."""
     if missing := missing_packages():
         raise UsageError(
             f"The embedded model needs {', '.join(missing)}. "
-            'Run `pip install ".[local]"` in a clone of depute, or choose another model with --model.'
+            'Run `pip install ".[local]"` in a clone of depute, or choose another model.'
         )
+
+
+def _import_model() -> "type[LocalModel]":
+    check_installed()
     from depute.providers.local.model import LocalModel
 
     return LocalModel
