@@ -298,3 +298,14 @@ def test_arguments_of_any_depth_are_shown():
     for depth in range(sys.getrecursionlimit() - 150, sys.getrecursionlimit()):
         arguments = f'{{"command": {"[" * depth}{"]" * depth}}}'
         assert "[[[" in lines(Call("Bash", arguments), is_unfolded=True)[2]
+
+
+def test_an_edit_with_raw_line_breaks_shows_its_change():
+    arguments = '{"file_path": "a", "old_string": "one\ntwo", "new_string": "one\nthree"}'
+    shown = lines(replace(finished("Edit", {}), arguments=arguments))
+    assert [each.strip() for each in shown[1:]] == ["one", "-two", "+three"]
+
+
+def test_no_line_of_a_value_passes_for_another_argument():
+    shown = lines(finished("mcp__notes__add", {"text": "one\npath: fake", "path": "real"}), is_unfolded=True)
+    assert shown[1:] == ["    text:", "      one", "      path: fake", "    path: real"]

@@ -26,9 +26,7 @@ def of_run(heads: list[Report], others: list[Report], run_id: str | None) -> Ite
         tree = [report, *others] if len(heads) == 1 else [report]
         yield from on_changes(report, tree, has_record=run_id is not None)
         yield from _discards(tree)
-        if unverified := [
-            one_line(each.ref, 100) for each in report.citations if each.verdict == "unverified"
-        ]:
+        if unverified := [one_line(ref, 100) for ref in report.unverified]:
             yield f"unverified, as the agent never saw these lines: {', '.join(unverified)}"
         yield figures(report, tree)
         if report.error:

@@ -16,9 +16,8 @@ class Detached:
         self._ids: tuple[str, str] | None = None
 
     def show(self, event: events.Event) -> None:
-        started = event.started if isinstance(event, events.Resumed) else event
-        if isinstance(started, events.Started):
-            self._ids = self._ids or (started.run_id, event.agent_id)
+        if isinstance(event, events.Started | events.Resumed):
+            self._ids = self._ids or (event.started.run_id, event.agent_id)
         elif self._signal and self._ids and isinstance(event, events.Reserved | events.Progress):
             self._leave(self._signal, *self._ids)
             self._signal = None

@@ -202,4 +202,4 @@ def _receipt_fields(report: Report) -> Iterator[tuple[str, str | None]]:
     )
     yield "discarded", "\n".join(report.discarded_files)
     yield "denied", "\n".join(f"{each.tool_name}: {each.reason}" for each in report.denials)
-    yield "unverified", "\n".join(each.ref for each in report.citations if each.verdict == "unverified")
+    yield "unverified", "\n".join(report.unverified)

@@ -79,7 +79,7 @@ class ProgressView:
     def show(self, event: events.Event) -> None:
         match event:
             case events.Started() | events.Resumed() if self._tally:
-                self._show_model(event.started if isinstance(event, events.Resumed) else event)
+                self._show_model(event.started)
             case events.Started() | events.Resumed():
                 self._show_start(event)
             case events.Notice(text) if text not in self._noted:
@@ -112,7 +112,7 @@ class ProgressView:
             self._line(line, "bold")
 
     def _show_start(self, event: events.Started | events.Resumed) -> None:
-        started = event.started if isinstance(event, events.Resumed) else event
+        started = event.started
         about = f"{'on' if started is event else 'goes on with'} {_manner(started)}"
         if started.depth or self._names_tops:
             self._children[event.agent_id] = f"{'  ' * started.depth}[{started.agent} {event.agent_id[:6]}] "

@@ -9,12 +9,11 @@ from msgspec import Struct
 
 from depute.cli.terminal import say_json
 from depute.core import events
-from depute.core.errors import ToolError
+from depute.core.arguments import arguments_in
 from depute.core.messages import Text, ToolCall
 from depute.core.model import Reply
 from depute.core.receipt import Report
 from depute.core.version import VERSION
-from depute.loop.stock import parse_arguments
 
 Line = dict[str, Any]
 
@@ -73,8 +72,8 @@ class Stream:
             say_json(line | {"session_id": self._session, "uuid": str(uuid.uuid4())}, indent=0)
 
     def _lines(self, event: events.Event) -> Iterator[Line]:
-        started = event.started if isinstance(event, events.Resumed) else event
-        if isinstance(started, events.Started):
+        if isinstance(event, events.Started | events.Resumed):
+            started = event.started
             if not self._session:
                 self._session = started.run_id
                 yield _init(started)
@@ -209,14 +208,7 @@ def _content(reply: Reply, *, shows_text: bool) -> list[Line]:
     return [
         {"type": "text", "text": block.text}
         if isinstance(block, Text)
-        else {"type": "tool_use", "id": block.id, "name": block.name, "input": _input(block)}
+        else {"type": "tool_use", "id": block.id, "name": block.name, "input": arguments_in(block.arguments)}
         for block in reply.blocks
         if isinstance(block, ToolCall) or (shows_text and isinstance(block, Text))
     ]
-
-
-def _input(call: ToolCall) -> dict[str, Any]:
-    try:
-        return parse_arguments(call.arguments)
-    except ToolError:
-        return {}

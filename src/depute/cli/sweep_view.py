@@ -73,7 +73,7 @@ def _remark_on(report: Report, margin: str) -> None:
     remarks = list(on_changes(report, [report], has_record=True))
     if report.discarded_files:
         remarks.append(f"not kept: {first_few(report.discarded_files, _MOST_NAMES)}")
-    if unverified := [one_line(each.ref, 100) for each in report.citations if each.verdict == "unverified"]:
+    if unverified := [one_line(ref, 100) for ref in report.unverified]:
         remarks.append(f"unverified: {first_few(unverified, _MOST_NAMES)}")
     for remark in remarks:
         click.echo(printable(margin + remark), err=True)

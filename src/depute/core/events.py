@@ -123,6 +123,11 @@ class Started(_Event, tag="started"):
     inventory: Inventory = Inventory()
     """Only a top agent's is filled in."""
 
+    @property
+    def started(self) -> "Started":
+        """As `Resumed` has it, so that a reader can take either."""
+        return self
+
 
 class Resumed(_Event, tag="resumed"):
     """The agent goes on, after an interruption or its own end, or on another model."""

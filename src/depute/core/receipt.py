@@ -110,6 +110,11 @@ class Report(Struct, frozen=True, kw_only=True):
     """`cost_usd`, with that of every descendant."""
 
     @property
+    def unverified(self) -> list[str]:
+        """The lines and quotations that it cites and never saw."""
+        return [each.ref for each in self.citations if each.verdict == "unverified"]
+
+    @property
     def awaits_budget(self) -> bool:
         """Whether a higher limit for the run would let the agent go on."""
         return self.cause in ("max_budget", "max_tokens") and self.error != OWN_BUDGET_IS_SPENT

@@ -87,7 +87,7 @@ def _effects(reports: Sequence[Report]) -> Effects:
         changed=tuple(name for each in reports if not each.apply_command for name in each.changed_files),
         discarded=tuple(name for each in reports for name in each.discarded_files),
         reports=tuple(each.id for each in reports),
-        doubted=tuple(ref for each in reports for ref in _unverified(each)),
+        doubted=tuple(ref for each in reports for ref in each.unverified),
     )
 
 
@@ -113,10 +113,6 @@ def _outcome(report: Report) -> str:
     return f"{report.status} ({report.cause})" if report.cause else report.status
 
 
-def _unverified(report: Report) -> list[str]:
-    return [each.ref for each in report.citations if each.verdict == "unverified"]
-
-
 def _facts(report: Report, *, is_client: bool) -> Iterator[str]:
     if report.error:
         error = _inline(report.error, 240)
@@ -135,7 +131,7 @@ def _facts(report: Report, *, is_client: bool) -> Iterator[str]:
         "Saved on": map(_named, filter(None, (report.branch, *report.other_branches))),
         "Overwrote uncommitted work in": map(_named, report.overwritten_files),
         "Denied": (f"{_named(each.tool_name)} {_named(each.reason)}" for each in report.denials),
-        "Unverified, as it never saw them": map(_named, _unverified(report)),
+        "Unverified, as it never saw them": map(_named, report.unverified),
         "Discarded, as it is read-only": map(_named, as_read_only),
         "Protected paths": map(_named, filter(is_protected, as_protected)),
         "Not kept": (_named(each) for each in as_protected if not is_protected(each)),

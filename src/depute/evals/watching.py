@@ -1,10 +1,10 @@
 """Following one run's events, for what its receipts do not say."""
 
-import json
 from collections.abc import Callable
 from contextlib import suppress
 
 from depute.core import events
+from depute.core.arguments import arguments_in
 from depute.core.errors import UsageError
 from depute.core.messages import ToolCall
 from depute.core.rules import MCP_CALL, current_name
@@ -63,7 +63,4 @@ def _tool_of(call: ToolCall) -> str:
 
 
 def _argument(call: ToolCall, name: str) -> str:
-    try:
-        return str(json.loads(call.arguments)[name])
-    except (ValueError, TypeError, KeyError, RecursionError):
-        return ""
+    return str(arguments_in(call.arguments).get(name) or "")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from depute.core.arguments import arguments_in
 from depute.core.messages import Block, Message, Text, ToolCall, ToolResult
 
 
@@ -43,9 +44,5 @@ def _block(block: Block) -> dict[str, Any] | None:
         case ToolResult(call_id, content, is_error):
             return {"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": is_error}
         case ToolCall(call_id, name, arguments):
-            try:
-                given = json.loads(arguments, strict=False)
-            except (ValueError, RecursionError):
-                given = {}
-            return {"type": "tool_use", "id": call_id, "name": name, "input": given}
+            return {"type": "tool_use", "id": call_id, "name": name, "input": arguments_in(arguments)}
     return None

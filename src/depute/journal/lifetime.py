@@ -39,9 +39,7 @@ class Lifetime(Struct):
                 case events.Charged():
                     self.known_usd += event.cost_usd or 0
                     self.is_unpriced |= event.cost_usd is None
-                case events.Started():
-                    self._begin(event)
-                case events.Resumed():
+                case events.Started() | events.Resumed():
                     self._begin(event.started)
                 case events.Ended(report):
                     # A receipt covers all that was read in its round, but only the latest report.

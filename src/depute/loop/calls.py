@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from depute.core import calling
+from depute.core.arguments import parse_arguments
 from depute.core.errors import StorageError, ToolError
 from depute.core.events import Effects, Recorder, ToolFinished, ToolStarted
 from depute.core.messages import IMAGE_BYTES, ToolCall, ToolResult
@@ -20,7 +21,6 @@ from depute.core.tools import Batch, Delegates, Keep, Loads, Output, Proposal, R
 from depute.loop.conversation import Step
 from depute.loop.passage import Passage, Ticket
 from depute.loop.secrets import Secrets
-from depute.loop.stock import parse_arguments
 
 MAX_AT_ONCE = 16
 LEAST_OUTPUT_BYTES = 600

@@ -1,9 +1,9 @@
 """The tools that an agent has, and which of them a call means."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from depute.core.arguments import parse_arguments
 from depute.core.errors import ToolError
 from depute.core.events import Effects
 from depute.core.receipt import Denial
@@ -47,15 +47,3 @@ def _unwrapped(wrapper: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     ):
         raise ToolError(f"{MCP_CALL} takes a tool's `name`, and its `arguments` as one object.")
     return name, parse_arguments(inner) if isinstance(inner, str) else inner
-
-
-def parse_arguments(text: str) -> dict[str, Any]:
-    try:
-        # Not strict, because models put raw line breaks in strings.
-        arguments = json.loads(text.strip() or "{}", strict=False)
-        json.dumps(arguments, ensure_ascii=False).encode()  # Refuses half of a surrogate pair.
-    except (ValueError, RecursionError) as error:
-        raise ToolError(f"The arguments are not valid JSON: {error}.") from None
-    if not isinstance(arguments, dict):
-        raise ToolError("The arguments must be a JSON object.")
-    return arguments

@@ -58,7 +58,7 @@ class Tally:
     def apply(self, event: events.Event) -> None:
         match event:
             case events.Started() | events.Resumed():
-                self._start(event.started if isinstance(event, events.Resumed) else event, event.time)
+                self._start(event.started, event.time)
             case events.Charged(usage, cost, duration_ms=took, model=other):
                 model = other or self._model
                 self.bills[model] = self.bills.get(model, Bill()) + Bill(usage, cost)

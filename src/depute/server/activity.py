@@ -23,10 +23,9 @@ class Activity:
     def show(self, event: events.Event) -> None:
         match event:
             case events.Started() | events.Resumed():
-                started = event.started if isinstance(event, events.Resumed) else event
                 self._tops[event.agent_id] = self._tops.get(event.parent_id or "", event.agent_id)
-                self._names[event.agent_id] = started.agent
-                self._doing(event, f"started on {started.model}")
+                self._names[event.agent_id] = event.started.agent
+                self._doing(event, f"started on {event.started.model}")
             case events.ToolStarted(tool=tool, subject=subject):
                 self._doing(event, f"{tool} {subject}")
             case events.Retrying(delay=delay, reason=reason):

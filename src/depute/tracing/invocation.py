@@ -17,7 +17,7 @@ class Invocation:
     def __init__(
         self, tracer: Tracer, content: Content, event: events.Started | events.Resumed, above: Context
     ) -> None:
-        started = _started(event)
+        started = event.started
         identity: conventions.Attributes = {
             "gen_ai.conversation.id": started.run_id,
             "gen_ai.agent.id": event.agent_id,
@@ -51,7 +51,7 @@ class Invocation:
 
     def span_above(self, child: events.Started | events.Resumed) -> Span:
         """The call that set a child to work. One that the user asked for by name has none."""
-        return self._calls.awaiting(child.agent_id, _started(child)) or self._span
+        return self._calls.awaiting(child.agent_id, child.started) or self._span
 
     def apply(self, event: events.StoredEvent) -> None:
         self._chats.apply(event)
@@ -90,7 +90,3 @@ class Invocation:
         )
         error = None if report.status == "completed" else report.cause or report.status
         self.end(time, error, is_cancelled=report.status == "cancelled")
-
-
-def _started(event: events.Started | events.Resumed) -> events.Started:
-    return event.started if isinstance(event, events.Resumed) else event

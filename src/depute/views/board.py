@@ -99,7 +99,7 @@ class Activity(Struct, kw_only=True):
     def _apply_stored(self, event: events.StoredEvent) -> None:
         match event:
             case events.Started() | events.Resumed():
-                self._begin(event.started if isinstance(event, events.Resumed) else event, event.time)
+                self._begin(event.started, event.time)
             case events.Received(text) | events.Prompted(text, from_caller=True) if not self.task:
                 self.task = text[:_TASK_CHARS]
             case events.Reserved() | events.Retrying() | events.Compacted():

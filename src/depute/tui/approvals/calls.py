@@ -1,7 +1,6 @@
 """What the user reads about a call before they answer."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,11 @@ from depute.core.workspace import CellChange
 from depute.permissions.approvals import changes_between, details_of
 from depute.runtime.revisions import diff
 from depute.tui.approvals.question import Line
+from depute.views.arguments import listed
+from depute.views.revisions import PATCH_COLOURS
 from depute.workspace.formats.notebook import Notebook
 
 _NETWORK = Line("With a yes, it has the NETWORK and your credentials.", "bold yellow")
-_CHANGE_STYLES = {"+": "green", "-": "red", "@": "dim"}
 _MOST_NOTEBOOK_BYTES = 2**24
 
 
@@ -55,7 +55,7 @@ def _cell_change(path: Path, given: Mapping[str, Any]) -> list[Line]:
         before = Notebook(read_user_file(path, limit=_MOST_NOTEBOOK_BYTES), path.name)
         after = Notebook(before.changed(change)[0], path.name)
     except DeputeError:
-        return list(_listed(given))
+        return _listed(given)
     others = {name: value for name, value in given.items() if name != "new_source"}
     return [*_listed(others), *_coloured(changes_between(_cells_of(before), _cells_of(after)))]
 
@@ -72,7 +72,7 @@ def _quoted(text: str, style: str = "") -> list[Line]:
 
 
 def _coloured(changes: Iterable[str]) -> list[Line]:
-    return [Line(line, _CHANGE_STYLES.get(line[:1], ""), is_quoted=True) for line in changes]
+    return [Line(line, PATCH_COLOURS.get(line[:1], ""), is_quoted=True) for line in changes]
 
 
 def _patch_of(child: str) -> list[Line]:
@@ -82,10 +82,5 @@ def _patch_of(child: str) -> list[Line]:
         return [Line(f"Its changes cannot be shown: {error}", "bold yellow")]
 
 
-def _listed(arguments: Mapping[str, Any]) -> Iterator[Line]:
-    for name, value in arguments.items():
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        if "\n" in text:  # Indented, so that none of its lines can pass for another argument.
-            yield from _quoted(f"{name}:\n{text}".replace("\n", "\n  "))
-        else:
-            yield from _quoted(f"{name}: {text}")
+def _listed(arguments: Mapping[str, Any]) -> list[Line]:
+    return _quoted(listed(arguments)) if arguments else []

@@ -1,17 +1,17 @@
 """A tool call: one line with its state, and what little of it is worth seeing at once."""
 
-import json
 from itertools import groupby
 from typing import Any
 
-import msgspec
-
+from depute.core.arguments import arguments_in
 from depute.core.text import one_line
 from depute.permissions.approvals import changes_between
 from depute.tui import look
 from depute.tui.transcript.pieces import UNDER, Line, Piece, Span, cut_line, more_lines, passages
 from depute.tui.transcript.receipts import name_of, sign_of, summary
+from depute.views.arguments import listed
 from depute.views.board import Activity, Standing
+from depute.views.revisions import PATCH_COLOURS
 from depute.views.transcript import Call
 
 _ERROR_LINES = 4
@@ -19,7 +19,6 @@ _DIFF_LINES = 8
 _SUBJECT_CHARS = 300
 _MOST_DIFFED_LINES = 300
 """Comparing takes quadratic time."""
-_DIFF_STYLES = {"+": "green", "-": "red"}
 _TODO_MARKS = {"completed": "[x]", "in_progress": "[>]"}
 _SUBJECTS = ("description", "command", "file_path", "pattern", "url", "query")
 
@@ -27,7 +26,7 @@ _SUBJECTS = ("description", "command", "file_path", "pattern", "url", "query")
 def call_pieces(call: Call, child: Activity | None, *, is_over: bool, is_unfolded: bool) -> list[Piece]:
     """`is_over` says that its agent has ended since."""
     try:
-        return _pieces(call, _arguments(call), child, is_over, is_unfolded)
+        return _pieces(call, arguments_in(call.arguments), child, is_over, is_unfolded)
     except RecursionError:  # Arguments can be nested just shallowly enough to be read, but not written.
         return _pieces(call, {}, child, is_over, is_unfolded)
 
@@ -45,14 +44,6 @@ def _pieces(
         shown = [cut_line(line, _style_of(line)) for line in changes[:_DIFF_LINES]]
         return [head, *shown, *more_lines(len(changes) - _DIFF_LINES)]
     return [head]
-
-
-def _arguments(call: Call) -> dict[str, Any]:
-    """Empty where the model sent no object."""
-    try:
-        return msgspec.json.decode(call.arguments, type=dict[str, Any])
-    except (ValueError, msgspec.DecodeError):
-        return {}
 
 
 def _head(call: Call, given: dict[str, Any], child: Activity | None, is_over: bool) -> Piece:
@@ -117,7 +108,7 @@ def _marked(mark: str, text: str) -> list[str]:
 
 
 def _style_of(line: str) -> str:
-    return _DIFF_STYLES.get(line[:1], "dim")
+    return PATCH_COLOURS.get(line[:1], "dim")
 
 
 def _diff(lines: list[str]) -> list[Piece]:
@@ -126,11 +117,7 @@ def _diff(lines: list[str]) -> list[Piece]:
 
 
 def _listed(call: Call, given: dict[str, Any]) -> list[Piece]:
-    lines = (
-        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in given.items()
-    )
-    return passages("\n".join(lines) if given else call.arguments, "", UNDER, "cells")
+    return passages(listed(given) or call.arguments, "", UNDER, "cells")
 
 
 def _result(call: Call) -> list[Piece]:

@@ -51,7 +51,7 @@ def sign_of(report: Report) -> Span:
 
 def summary(report: Report, agent: Activity) -> tuple[Span, ...]:
     """What follows a child's name."""
-    doubts = len(_unverified(report))
+    doubts = len(report.unverified)
     return (
         (f" {_outcome(report)}", "dim" if report.status == "completed" else look.SIGNS[report.status][1]),
         (f"{DOT}{counted(doubts, 'unverified citation')}" if doubts else "", "yellow"),
@@ -99,10 +99,6 @@ def _figures(report: Report, earlier: Report | None) -> str:
     return DOT.join([look.duration(took / 1000), f"{look.tokens(tokens)} tokens", *price])
 
 
-def _unverified(report: Report) -> list[str]:
-    return [each.ref for each in report.citations if each.verdict == "unverified"]
-
-
 def _news(
     report: Report, earlier: Report | None, calls: Sequence[Call], is_unfolded: bool
 ) -> Iterator[tuple[str, str]]:
@@ -129,5 +125,5 @@ def _news(
     if denials := report.denials[len(earlier.denials) if earlier else 0 :]:
         tools = sorted({each.tool_name for each in denials})
         yield f"Denied: {counted(len(denials), 'call')} ({listed(tools)})", "yellow"
-    if (doubts := _unverified(report)) and not (earlier and earlier.turns == report.turns):
+    if (doubts := report.unverified) and not (earlier and earlier.turns == report.turns):
         yield f"Unverified, as the agent never saw these lines: {listed(doubts)}", "yellow"

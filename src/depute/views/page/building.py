@@ -97,7 +97,7 @@ def _row(agent: Activity, dossier: Dossier, describer: Describer, now: float) ->
         is_unpriced=dossier.lifetime.is_unpriced,
         tokens=agent.bill.usage.total_tokens,
         saved=dossier.lifetime.tokens_saved if has_reported and not agent.is_main else None,
-        unverified=sum(each.verdict == "unverified" for each in receipt.citations) if receipt else 0,
+        unverified=len(receipt.unverified) if receipt else 0,
         stretches=_rounded(stretches),
         queued=with_the_open_one(dossier.queued, dossier.queued_since),
         requests=with_the_open_one(dossier.requests, dossier.asking_since),

@@ -29,10 +29,9 @@ class Dossier:
     def _apply(self, event: events.StoredEvent) -> None:
         match event:
             case events.Started() | events.Resumed():
-                started = event.started if isinstance(event, events.Resumed) else event
-                if started.round != self._round:
+                if event.started.round != self._round:
                     self._close_round()
-                    self._round, self._receipt = started.round, None
+                    self._round, self._receipt = event.started.round, None
                 self.queued_since, self.asking_since = event.time, None
             case events.Reserved():
                 self._stop_waiting(event.time)

@@ -7,8 +7,11 @@ from typing import Any
 
 import msgspec
 
+from depute.core.arguments import parse_arguments
+from depute.core.errors import ToolError
 from depute.core.hiding import hide_credentials, hide_each
 from depute.core.text import clip_middle, printable
+from depute.views.arguments import listed
 
 MOST_BYTES = 1_000_000
 
@@ -52,11 +55,8 @@ def laid_out(data: object) -> str:
 
 
 def arguments_laid_out(arguments: str) -> str:
-    """One a line, with strings as they read. What is not a JSON object stays as the model wrote it."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(fields := json.loads(arguments), dict):
-            texts = (
-                (name, each if isinstance(each, str) else laid_out(each)) for name, each in fields.items()
-            )
-            return "\n".join(name + (":\n" if "\n" in text else ": ") + text for name, text in texts)
+    """What is not a JSON object stays as the model wrote it."""
+    with suppress(ToolError, RecursionError):
+        # With a margin, a secret of several lines would no longer be found whole.
+        return listed(parse_arguments(arguments), margin="", indent=2)
     return arguments
