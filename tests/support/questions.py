@@ -33,7 +33,7 @@ async def ready(user):
 async def mark(user, label):
     await ready(user)
     position = next(n for n, each in enumerate(labels(panel_of(user).question)) if label in each)
-    await user.press(*["right"] * (position - panel_of(user)._menu.position))
+    await user.press(*["right"] * (position - panel_of(user)._card.menu.position))
 
 
 async def answer(user, label, words=""):

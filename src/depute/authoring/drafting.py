@@ -1,7 +1,6 @@
 """Having a model draft an agent. It gives only words and three answers; the file is put together here."""
 
 import re
-from itertools import count
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -11,6 +10,7 @@ from depute.core.agent import Agent
 from depute.core.errors import DeputeError, UsageError
 from depute.core.receipt import Report
 from depute.core.rules import READING_TOOLS
+from depute.core.text import numbered
 from depute.definitions.roster import Roster
 from depute.runtime.api import Runtime
 from depute.runtime.options import Options
@@ -103,5 +103,4 @@ def _free_name(proposed: str, roster: Roster) -> str:
     stem = "-".join(words)[:40].strip("-") or "new-agent"
     taken = {each.name.lower() for each in roster.definitions}
     taken |= {each.path.stem.lower() for each in roster.definitions if each.path}
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(name for name in names if name not in taken)
+    return next(name for name in numbered(stem) if name not in taken)

@@ -19,9 +19,9 @@ from depute.authoring.spelling import Fields
 from depute.authoring.templates import TEMPLATES, Outline, Template, fill
 from depute.cli import conclusion
 from depute.cli.agent_editing import check_editor, fields_from, revise
-from depute.cli.agent_questions import ask, ask_for_tools, choose, confirm, is_interactive
+from depute.cli.agent_questions import ask, ask_for_tools, choose, confirm
 from depute.cli.progress import ProgressView
-from depute.cli.questions import choose_first_model
+from depute.cli.questions import choose_first_model, is_interactive
 from depute.cli.terminal import say
 from depute.core.errors import UsageError
 from depute.runtime.options import Options

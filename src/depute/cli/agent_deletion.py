@@ -3,7 +3,8 @@
 from depute.authoring.acts import remove
 from depute.authoring.creating import OwnScope
 from depute.authoring.finding import find_to_delete
-from depute.cli.agent_questions import confirm, is_interactive
+from depute.cli.agent_questions import confirm
+from depute.cli.questions import is_interactive
 from depute.cli.terminal import say, warn
 from depute.core.errors import UsageError
 from depute.runtime.options import Options

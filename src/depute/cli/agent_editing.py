@@ -11,8 +11,9 @@ from depute.authoring.creating import OwnScope, checked_description
 from depute.authoring.finding import OWN_SCOPES, find_to_edit, needs_a_copy
 from depute.authoring.spelling import Fields
 from depute.authoring.tool_choice import read_tools
-from depute.cli.agent_questions import choose, confirm, is_interactive
+from depute.cli.agent_questions import choose, confirm
 from depute.cli.lint_output import show_outcome
+from depute.cli.questions import is_interactive
 from depute.cli.terminal import say, warn
 from depute.core.errors import UsageError
 from depute.core.text import well_formed

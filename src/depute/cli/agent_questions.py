@@ -2,30 +2,24 @@
 
 import asyncio
 import re
-import shutil
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import click
 
 from depute.authoring.tool_choice import ToolChoice, Tools, in_words, read_tools, tool_choices
-from depute.cli.questions import can_ask
-from depute.cli.terminal import say, say_json, warn
+from depute.cli.terminal import say, say_json, warn, width
 from depute.core.errors import UsageError
 from depute.core.text import one_line, printable
 from depute.runtime.options import Options
 from depute.runtime.setup import Setup, load_setup
+from depute.views.columns import filled
 
 _T = TypeVar("_T")
 _Word = TypeVar("_Word", bound=str)
 
 _A_NUMBER = re.compile(r"(?<![^\s,])\d{1,6}(?![^\s,]|[^()]*\))")
 _MAX_NAME_COLUMN = 40
-
-
-def is_interactive() -> bool:
-    return sys.stdin.isatty() and can_ask()
 
 
 def ask(question: str, read: Callable[[str], _T], default: str | None = None) -> _T:
@@ -83,7 +77,6 @@ def _choices(setup: Setup) -> list[ToolChoice]:
 
 def _lines(choices: list[ToolChoice], *, margin: int) -> Iterator[str]:
     column = min(_MAX_NAME_COLUMN, max(len(each.name) for each in choices))
-    room = shutil.get_terminal_size((160, 24)).columns - margin
-    for each in choices:
-        start = f"{one_line(each.name, 256):{column}}  "
-        yield start + one_line(each.about, max(20, room - len(start)))
+    return (
+        filled(f"{one_line(each.name, 256):{column}}  ", each.about, width() - margin) for each in choices
+    )

@@ -67,13 +67,8 @@ class _Attendance:
         if self._view.output_format == "stream-json":
             self._readers.append(Stream(partial_messages=False, subagent_text=False).show)
         self._view.tell(f"Run {ticket.run} is with the cluster.")
-        work, signals = asyncio.create_task(self._see_out(submitter, ticket, job)), list[int]()
-
-        def leave(number: int) -> None:
-            signals.append(number)
-            work.cancel()
-
-        on_signals(leave)
+        work = asyncio.create_task(self._see_out(submitter, ticket, job))
+        signals = on_signals(lambda _: work.cancel())
         try:
             return await work
         except BrokenPipeError:

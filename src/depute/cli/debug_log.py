@@ -45,16 +45,13 @@ class Log(logging.Handler):
         if earlier:
             earlier.close()
 
-    def redact(self, text: str) -> str:
-        return redaction.redact(text)
-
     def failure(self, error: BaseException | None) -> None:
         logging.getLogger("depute").debug("failed", exc_info=error)
 
     def emit(self, record: logging.LogRecord) -> None:
         # A log that cannot be written must not fail the run, and `handleError` would print the raw record.
         with suppress(Exception):
-            text = printable(clip_middle(self.redact(self.format(record)), _RECORD_BYTES))
+            text = printable(clip_middle(redaction.redact(self.format(record)), _RECORD_BYTES))
             # While the progress line moves, `sys.stderr` is a stand-in that prints whole lines above it.
             stream = self._file or sys.stderr
             # Further lines are indented, so that none can pass for a record.

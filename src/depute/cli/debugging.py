@@ -37,7 +37,11 @@ def file() -> "Path | None":
 
 def redacted(text: str) -> str:
     """For a line that stands among the log's, and will be passed on with them."""
-    return _log.redact(text) if _log else text
+    if not _log:
+        return text
+    from depute.runtime.redaction import redact
+
+    return redact(text)
 
 
 def log_failure(error: BaseException) -> None:

@@ -1,14 +1,13 @@
 """An eval, as a process: what it runs, its signals and its exit status."""
 
 import asyncio
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from depute.cli import eval_view
-from depute.cli.questions import can_ask, choose_first_model
+from depute.cli.questions import choose_first_model, is_interactive
 from depute.cli.signals import on_signals
 from depute.cli.terminal import warn
 from depute.core.errors import UsageError
@@ -56,7 +55,7 @@ def carry_out(wishes: Wishes, options: Options) -> int:
         for fault in (faults := [each.fault for each in subjects if each.fault]):
             warn(fault)
         return _STATUSES["error" if faults else "passed"]
-    if not (wishes.models or wishes.replay or wishes.as_json) and can_ask() and sys.stdin.isatty():
+    if not (wishes.models or wishes.replay or wishes.as_json) and is_interactive():
         choose_first_model(None, options)
         setup = load_setup(options)
     trials = plan_trials(subjects, _variants(wishes, subjects, setup), wishes.repeat or 1)
@@ -113,13 +112,7 @@ async def _run(trials: list[Trial], wishes: Wishes, setup: Setup) -> int:
         keeps_failures=wishes.keep,
     )
     work = asyncio.create_task(run_trials(trials, setup, manner, take, view.hear))
-    signals: list[int] = []
-
-    def interrupt(number: int) -> None:
-        signals.append(number)
-        work.cancel()
-
-    on_signals(interrupt)
+    signals = on_signals(lambda _: work.cancel())
     with suppress(asyncio.CancelledError):
         await work
     done = [(trial.variant, ended[id(trial)]) for trial in trials if id(trial) in ended]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from depute.cli.progress import ProgressView
-from depute.cli.terminal import say, say_json, table
+from depute.cli.terminal import say, say_json
 from depute.core.events import Event, Notice, Progress
 from depute.core.text import clip_middle, counted, dollars, one_line, printable
 from depute.evals.finding import Subject
@@ -15,6 +15,7 @@ from depute.evals.plan import Trial
 from depute.evals.results import Result
 from depute.evals.tally import CaseTally, Tally, by_case, by_variant
 from depute.runtime.setup import Setup
+from depute.views.columns import table
 
 if TYPE_CHECKING:
     from depute.evals.from_run import Made

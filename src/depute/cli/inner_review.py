@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -13,11 +13,11 @@ from typing import Any, cast
 import click
 
 from depute.cli import conclusion, options
-from depute.cli.jobs import STOPPED, Outcome, has_steps_left, store_command, store_result
+from depute.cli.jobs import Outcome, has_steps_left, see_through, store_command
 from depute.cli.process import forget
 from depute.cli.review import check_source, job_for, review
 from depute.cli.review_job import ReviewJob
-from depute.core.errors import DeputeError, UsageError
+from depute.core.errors import UsageError
 from depute.runtime.chat import Chat
 from depute.runtime.options import Options
 from depute.runtime.places import find_places
@@ -41,7 +41,7 @@ async def review_within(session: Session, words: list[str], count: Count) -> Rev
         job, given = await asyncio.to_thread(_read, words, session.options, session.setup.users.cwd)
     hosted = _Hosted(job, count)
     with job.discarding_if_refused():
-        return await hosted.see_through(partial(session.host, options=given))
+        return await hosted.run_on(partial(session.host, options=given))
 
 
 @contextmanager
@@ -110,7 +110,7 @@ class _Hosted:
     def count(self, done: int, total: int, label: str) -> None:
         self._screen.call_soon_threadsafe(self._count, done, total, label)
 
-    async def see_through(self, host: Callable[..., Coroutine[Any, Any, Outcome]]) -> Reviewed:
+    async def run_on(self, host: Callable[..., Coroutine[Any, Any, Outcome]]) -> Reviewed:
         """When it is cancelled, it stops the run in good order, and says how to finish it."""
         began, hosting = time.monotonic(), asyncio.create_task(host(self._perform))
         try:
@@ -137,17 +137,4 @@ class _Hosted:
         work = asyncio.create_task(self._job.run(chat, self))
         chat.on_stop(work.cancel)
         self._stop.add_done_callback(lambda _: loop.call_soon_threadsafe(work.cancel))
-        outcome = None
-        try:
-            with suppress(asyncio.CancelledError):
-                outcome = await work
-        except DeputeError as error:
-            if not chat.reports:
-                raise
-            chat.stop()  # Money is spent, so the run needs its bill and a way to go on.
-            outcome = Outcome(error=str(error))
-        if not outcome:
-            chat.stop()
-            return STOPPED
-        await store_result(outcome, chat, chat.stored)
-        return outcome
+        return await see_through(work, chat, chat.stored, has_spent=lambda: bool(chat.reports))

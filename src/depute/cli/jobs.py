@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import time
+from collections.abc import Awaitable, Callable
 from pkgutil import resolve_name
 from typing import Any, Protocol, Self
 
@@ -118,10 +119,6 @@ async def store_command(job: Job, runtime: Runtime, output_format: str) -> _Comm
     return command
 
 
-async def store_result(outcome: Outcome, runtime: Runtime, run: Run) -> None:
-    await _keep(runtime, run, RESULT_KEY, Result(outcome.text, outcome.data, outcome.error))
-
-
 def has_steps_left(run: Run) -> bool:
     return bool((manifest := run.manifest()) and manifest.steps == "open")
 
@@ -134,26 +131,30 @@ async def _perform(job: Job, process: Process, output_format: str) -> Outcome:
             await _keep(runtime, run, COMMAND_KEY, command)
             if await asyncio.to_thread(run.was_interrupted):
                 await _keep(runtime, run, RESULT_KEY, None)
-        if outcome := await _see_through(job, process):
-            await store_result(outcome, runtime, run)
-    return outcome or STOPPED
+        process.handle_signals(work := asyncio.create_task(job.run(runtime, process.view)))
+        try:
+            return await see_through(work, runtime, run, has_spent=lambda: process.has_asked_a_model)
+        except BrokenPipeError:
+            process.interrupt(signal.SIGPIPE)
+            return STOPPED
 
 
-async def _see_through(job: Job, process: Process) -> Outcome | None:
-    """None if it is stopped."""
-    process.handle_signals(work := asyncio.create_task(job.run(process.runtime, process.view)))
+async def see_through(
+    work: Awaitable[Outcome], runtime: Runtime, run: Run, *, has_spent: Callable[[], bool]
+) -> Outcome:
+    """Stores the job's result, unless it is stopped."""
     try:
-        return await work
+        outcome = await work
     except asyncio.CancelledError:
-        pass
-    except BrokenPipeError:
-        process.interrupt(signal.SIGPIPE)
+        runtime.stop()
+        return STOPPED
     except DeputeError as error:
-        if not process.has_asked_a_model:
+        if not has_spent():
             raise
-        process.runtime.stop()  # Money is spent, so the run needs its result, its bill and a way to go on.
-        return Outcome(error=str(error))
-    return None
+        runtime.stop()  # The run needs its result, its bill and a way to go on.
+        outcome = Outcome(error=str(error))
+    await _keep(runtime, run, RESULT_KEY, Result(outcome.text, outcome.data, outcome.error))
+    return outcome
 
 
 async def _keep(runtime: Runtime, run: Run, key: str, value: object) -> None:

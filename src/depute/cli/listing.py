@@ -1,15 +1,15 @@
 """The output of `depute agents list` and `depute agents search`."""
 
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from depute.cli.terminal import say, say_json, warn
+from depute.cli.terminal import say, say_json, warn, width
 from depute.core.rules import parse_rule
 from depute.core.text import one_line, well_formed
 from depute.definitions.definition import Definition
 from depute.definitions.roster import Roster
+from depute.views.columns import filled
 
 _MAX_NAME_COLUMN = 32
 
@@ -56,12 +56,12 @@ def _as_json(definition: Definition) -> dict[str, Any]:
 def _table(definitions: list[Definition], *, everything: bool) -> Iterator[str]:
     column = min(_MAX_NAME_COLUMN, max((len(each.name) for each in definitions), default=0))
     has_others = any(each.format != "claude" for each in definitions)
-    width = shutil.get_terminal_size((160, 24)).columns
+    room = width()
     for each in definitions:
         start = f"{one_line(each.name, 256):{column}}  {each.scope:8}  "
         start += f"{each.format:8}  " if has_others else ""
         about = each.agent.description if each.agent and each.state == "active" else each.state
-        yield start + one_line(about, max(20, width - len(start)))
+        yield filled(start, about, room)
         if each.shadowed_by:
             yield f"    {each.source} is hidden by {each.shadowed_by}"
         for problem in each.problems if everything else ():

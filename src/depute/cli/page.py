@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from depute.cli.overview import Snapshot
 from depute.cli.terminal import warn
 from depute.core.errors import StorageError, UsageError
 from depute.core.json_text import is_inline
@@ -21,6 +20,7 @@ from depute.runtime.redaction import secrets_in
 from depute.settings.claude import load_claude_settings
 from depute.settings.config import load_settings
 from depute.views.page import Outcome, Subject, build_page
+from depute.views.snapshot import Snapshot
 from depute.workspace.internet.services import key_variable
 
 # The others lay out code and lists for a terminal, which rendering would garble.
@@ -31,7 +31,7 @@ def write_page(prefix: str, target: str) -> None:
     if target != "-":
         _check_target(Path(target))
     run, found = find(prefix)
-    snapshot = Snapshot(run)
+    snapshot = Snapshot(run, warn)
     subject = Subject(
         run=run,
         status=snapshot.status,

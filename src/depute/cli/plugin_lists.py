@@ -1,10 +1,9 @@
 """The output of `depute plugin list` and `depute plugin marketplace list`."""
 
-import shutil
 from collections.abc import Sequence
 from typing import Any
 
-from depute.cli.terminal import say, say_json, warn
+from depute.cli.terminal import say, say_json, warn, width
 from depute.core.places import Places
 from depute.core.text import counted, one_line, well_formed
 from depute.plugins.catalog import Catalog
@@ -15,6 +14,7 @@ from depute.plugins.store import read_state
 from depute.runtime.places import find_places
 from depute.settings.layers import SOURCES, read_layers
 from depute.settings.trust import is_trusted
+from depute.views.columns import filled
 
 _Row = dict[str, Any]
 
@@ -112,10 +112,9 @@ def _show(rows: list[_Row], columns: Sequence[str], empty: str, *, as_json: bool
         warn(empty)
     cells = [[one_line(row[key] or "-", 210) for key in columns[:-1]] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    room = shutil.get_terminal_size((160, 24)).columns
     for row, texts in zip(rows, cells, strict=True):
-        start = "".join(f"{text:{width}}  " for text, width in zip(texts, widths, strict=True))
-        say((start + one_line(row[columns[-1]] or "", max(20, room - len(start)))).rstrip())
+        start = "  ".join([*map(str.ljust, texts, widths), ""])
+        say(filled(start, row[columns[-1]] or "", width()).rstrip())
         for problem in row.get("problems", ()):
             say(f"    {one_line(problem, 1000)}")
 

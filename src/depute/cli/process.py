@@ -11,7 +11,7 @@ from msgspec import Struct
 from depute.cli import stored
 from depute.cli.detaching import Detached, detach
 from depute.cli.progress import ProgressView
-from depute.cli.questions import Approver, can_ask, choose_first_model
+from depute.cli.questions import Approver, can_ask, choose_first_model, is_interactive
 from depute.cli.signals import on_signals
 from depute.cli.stream import Stream
 from depute.core.events import Event, Reserved
@@ -33,7 +33,7 @@ class Manner(Struct, frozen=True, kw_only=True):
 
 def open_process(options: Options, manner: Manner) -> "Process | int":
     """With `--bg`, the process that stays behind gets the status to exit with."""
-    if can_ask() and sys.stdin.isatty() and manner.output_format == "text":
+    if is_interactive() and manner.output_format == "text":
         choose_first_model(manner.agent, options)
     detached = detach(as_json="json" in manner.output_format) if manner.detached else None
     return detached if isinstance(detached, int) else Process(options, manner, detached)

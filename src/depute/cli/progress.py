@@ -1,6 +1,5 @@
 """What the agents are doing, on stderr."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 import click
 
 from depute.cli.conclusion import figures
+from depute.cli.terminal import width
 from depute.core import events
 from depute.core.text import counted, one_line, printable
 
@@ -168,7 +168,7 @@ class ProgressView:
             line = one_line(text, _TAIL_CHARS * 2)
             at_work = counted(len(self._children), "agent" if self._names_tops else "subagent")
             line += f" ({at_work} at work)" if self._children else ""
-            room = _width() - 3
+            room = width() - 3
             self._status.update(Text(line[-room:] if from_end else line[:room], no_wrap=True, style="dim"))
 
 
@@ -181,9 +181,5 @@ def _bar(tenths: int) -> str:
     return "\u2588" * tenths + "\u2591" * (10 - tenths)
 
 
-def _width() -> int:
-    return shutil.get_terminal_size((120, 24)).columns
-
-
 def _room(margin: str) -> int:
-    return max(20, _width() - len(margin))
+    return max(20, width() - len(margin))

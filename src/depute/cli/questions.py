@@ -25,6 +25,10 @@ def can_ask() -> bool:
         return sys.stderr.isatty() and sys.stdin.isatty()
 
 
+def is_interactive() -> bool:
+    return can_ask() and sys.stdin.isatty()
+
+
 class Approver:
     def __init__(self, view: ProgressView) -> None:
         self._view = view

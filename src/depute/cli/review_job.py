@@ -10,7 +10,8 @@ from depute.cli.review_output import as_data, formatted
 from depute.core.claims import Severity
 from depute.core.errors import UsageError
 from depute.core.text import first_few
-from depute.github.reviewing import Target, finish
+from depute.github.reviewing import finish
+from depute.github.target import Target
 from depute.runtime.api import Runtime
 from depute.workflows.review import Change, Review, review, wording
 from depute.workflows.review.hiding import Screen

@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from depute.cli.overview import Snapshot
-from depute.cli.terminal import say, say_json, table, warn
+from depute.cli.terminal import say, say_json, warn
 from depute.cluster.connecting import connect
 from depute.cluster.founding import needs_tree
 from depute.cluster.records import Records
@@ -17,6 +16,8 @@ from depute.core.errors import StorageError
 from depute.core.text import one_line, well_formed
 from depute.runtime.options import Options
 from depute.runtime.places import find_places
+from depute.views.columns import table
+from depute.views.snapshot import Snapshot
 
 _T = TypeVar("_T")
 
@@ -97,7 +98,7 @@ def _as_json(entry: Entry) -> dict[str, Any]:
 
 def _outcome(run: Records) -> dict[str, str | None]:
     try:
-        snapshot = Snapshot(run)
+        snapshot = Snapshot(run, warn)
         status = snapshot.status
     except StorageError as error:  # One that is damaged must not hide the rest.
         return {"id": run.id, "status": "unknown", "error": well_formed(str(error))}

@@ -44,12 +44,7 @@ async def _serve(given: "Options", wait: int) -> int:
 
     if sys.stdin.isatty():
         warn("This is for an MCP client to start. It is waiting for one; Ctrl+C ends it.")
-    service, signals = Service(given, wait, warn), []
-
-    def interrupt(number: int) -> None:
-        signals.append(number)
-        service.end()
-
-    on_signals(interrupt)
+    service = Service(given, wait, warn)
+    signals = on_signals(lambda _: service.end())
     await service.run()
     return 128 + signals[0] if signals else 2 if service.never_opened else 0

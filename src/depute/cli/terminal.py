@@ -1,12 +1,13 @@
 """Writing to a terminal. Whatever comes from a file or a model stays text."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import shutil
+from collections.abc import Iterable
 
 import click
 import msgspec
 
-from depute.core.text import CONTROLS, one_line, printable
+from depute.core.text import CONTROLS, printable
 
 
 def say(text: str) -> None:
@@ -25,16 +26,13 @@ def say_json(value: object, *, indent: int = 2) -> None:
 
 def say_fields(given: Iterable[tuple[str, str | None]]) -> None:
     fields = [(name, value) for name, value in given if value]
-    width = max(len(name) for name, _ in fields) + 2
+    column = max(len(name) for name, _ in fields) + 2
     for name, value in fields:
-        say(name.ljust(width) + value.replace("\n", "\n" + " " * width))
+        say(name.ljust(column) + value.replace("\n", "\n" + " " * column))
 
 
-def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Lines, with the columns aligned to the left."""
-    cells = [[one_line(cell, 200) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+def width() -> int:
+    return shutil.get_terminal_size((160, 24)).columns
 
 
 def silence(*descriptors: int) -> None:

@@ -4,7 +4,8 @@ import json
 import os
 import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 from depute.core.errors import UsageError
@@ -41,7 +42,12 @@ def clip_middle(text: str, limit: int, marker: str = "\n[...]\n") -> str:
 
 
 def first_few(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def numbered(name: str) -> Iterator[str]:
+    """Names to try until one is free."""
+    return (f"{name}-{number}" if number > 1 else name for number in count(1))
 
 
 def with_input(task: str, data: str) -> str:

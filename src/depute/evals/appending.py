@@ -3,8 +3,6 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,7 @@ import yaml
 
 from depute.core.errors import UsageError
 from depute.core.replacing import replace_file, rewrite_file
-from depute.core.text import MAX_USER_FILE_BYTES, byte_size, decode, read_user_file
+from depute.core.text import MAX_USER_FILE_BYTES, byte_size, decode, numbered, read_user_file
 from depute.evals.cases import VERSION, load_suite, read_suite
 from depute.evals.homes import Home
 
@@ -34,10 +32,6 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 def as_yaml(value: object) -> str:
     text = yaml.dump(value, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=100)
     return re.sub(r"(?m)^\.\.\.\n\Z", "", text)
-
-
-def numbered(name: str) -> Iterator[str]:
-    return (f"{name}-{number}" if number > 1 else name for number in count(1))
 
 
 def append_case(case: dict[str, Any], remarks: list[str], agent: str, path: Path, home: Home) -> Path:

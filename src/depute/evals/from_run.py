@@ -11,8 +11,8 @@ from depute.core import events
 from depute.core.errors import UsageError
 from depute.core.globs import literally
 from depute.core.receipt import Report
-from depute.core.text import first_few, printable, well_formed
-from depute.evals.appending import append_case, numbered
+from depute.core.text import first_few, numbered, printable, well_formed
+from depute.evals.appending import append_case
 from depute.evals.cases import load_suite
 from depute.evals.homes import Home, agent_named, file_stem, home_of, own_file
 from depute.evals.masking import Mask

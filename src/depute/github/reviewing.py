@@ -15,8 +15,6 @@ from depute.runtime.api import Runtime
 from depute.runtime.options import Options
 from depute.workflows.review import Finding, Review, wording
 
-__all__ = ["Target", "finish", "open_pull"]
-
 _LEVELS: dict[str, Level] = {"critical": "error", "high": "error", "medium": "warning", "low": "notice"}
 _MOST_NAMES = 20
 

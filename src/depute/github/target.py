@@ -8,6 +8,7 @@ from typing import Any, cast
 from msgspec import Struct
 
 from depute.core.errors import GitError, GitHubError, UsageError
+from depute.core.json_text import is_inline
 from depute.github import fetching
 from depute.github.actions import within_checkout
 from depute.github.credentials import denials, signed_in
@@ -52,8 +53,7 @@ class Target(Struct, frozen=True, kw_only=True):
 
     def located(self, value: Any) -> Any:
         """The value of a flag that takes a file, or JSON in its place."""
-        is_path = isinstance(value, str) and not value.lstrip().startswith(("{", "["))
-        return str(self.locate(value)) if is_path else value
+        return str(self.locate(value)) if isinstance(value, str) and not is_inline(value) else value
 
     def locate(self, path: str) -> Path:
         """A file that a flag names. In Actions the checkout is the pull request's, so it is the base's."""

@@ -1,7 +1,5 @@
 """What the linter says of one line."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 
 from depute.definitions.definition import Severity
@@ -38,8 +36,5 @@ class Outcome(Struct, frozen=True):
     fixed: list[Finding] = []
 
     def fails(self, *, strict: bool = False) -> bool:
-        return _has(self.findings, "error") or (strict and _has(self.findings, "warning"))
-
-
-def _has(findings: Iterable[Finding], severity: Severity) -> bool:
-    return any(each.severity == severity for each in findings)
+        failing = ("error", "warning") if strict else ("error",)
+        return any(each.severity in failing for each in self.findings)

@@ -54,7 +54,7 @@ class Workbench(Screen[None]):
         self.composer = Composer(lambda: session.setup, lambda: self._commands.completions())
         self._view = TranscriptView(session.feed.conversation, session.feed.board, session.feed.main)
         self._tree = AgentTree(session)
-        self._panel = QuestionPanel(session.questions, self.composer, lambda: session.feed.board)
+        self._panel = QuestionPanel(session.questions, self.composer, session.feed.board)
         self._status = StatusLine()
         self._modes = Modes(session, self.attempt)
         self._commands = Commands(Desk(self, session, command_line, self._modes.say))

@@ -1,9 +1,7 @@
 """The first question in the queue, above the composer. Only Enter, Esc and a click answer it."""
 
-from collections.abc import Callable
 from typing import ClassVar
 
-from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -12,12 +10,11 @@ from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from depute.core.errors import UsageError
-from depute.core.tools import Approval
+from depute.tui.approvals.card import Card
 from depute.tui.approvals.latch import Latch
 from depute.tui.approvals.menu import Menu
-from depute.tui.approvals.question import Choice, Line, Question
+from depute.tui.approvals.question import Choice, Question
 from depute.tui.approvals.queue import Questions
-from depute.tui.approvals.sheet import Sheet
 from depute.tui.composer import Composer
 from depute.tui.dialogs import inert
 from depute.views.board import Board
@@ -25,7 +22,6 @@ from depute.views.board import Board
 _FRAME_COLUMNS, _FRAME_ROWS = 4, 2
 _ROWS_ABOVE = 6
 """Kept for the conversation and the tree."""
-_LEAST_TEXT_ROWS = 3
 _COMPOSERS_TOO = ("up", "escape")
 """In an empty composer these recall a prompt and interrupt."""
 
@@ -52,26 +48,26 @@ class QuestionPanel(Widget, can_focus=True):
         Binding("pagedown", "page(1)"),
     ]
 
-    def __init__(self, questions: Questions, composer: Composer, board: Callable[[], Board]) -> None:
+    def __init__(self, questions: Questions, composer: Composer, board: Board) -> None:
         super().__init__()
-        self.question: Question | None = None
-        """The one on show, which alone can be answered."""
         self._questions, self._composer, self._board = questions, composer, board
         self._text, self._words = Static(), Input(compact=True, placeholder="Type here")
-        self._latch, self._menu = Latch(), Menu(())
+        self._latch = Latch()
         self.after_refusal = Latch()
         """Once the last question has gone, the same Esc would interrupt the main agent."""
-        self._sheet: Sheet | None = None
-        self._problem = ""
+        self._card: Card | None = None
         self._came_unasked = False
         """It took the focus by itself, and has had no key of its own since."""
-        self._text_rows = _LEAST_TEXT_ROWS
-        self._wrapped_for: object = None
-        self._drawn_for: object = None
+        self._framed_for: object = None
 
     def compose(self) -> ComposeResult:
         yield self._text
         yield self._words
+
+    @property
+    def question(self) -> Question | None:
+        """The one on show, which alone can be answered."""
+        return self._card.question if self._card else None
 
     @property
     def _is_in_use(self) -> bool:
@@ -80,18 +76,18 @@ class QuestionPanel(Widget, can_focus=True):
     @property
     def pages(self) -> bool:
         """Whether PgUp and PgDn are its own. Otherwise they serve to read the conversation, or a plan."""
-        return self._is_in_use and self._sheet is not None and not self._sheet.fits
+        return self._is_in_use and self._card is not None and self._card.overflows
 
     def catch_up(self) -> None:
         """Once a frame."""
         if (first := self._questions.first) is not self.question:
             self._turn_to(first)
-        if self.question:
-            self._draw(self.question)
+        if self._card:
+            self._draw(self._card)
 
     def _turn_to(self, question: Question | None) -> None:
         was_shown, was_writing = self.question is not None, self.screen.focused is self._words
-        self.question, self._problem = question, ""
+        self._card = Card(question, self._board) if question else None
         self._latch.close()
         if self._is_in_use:
             self.screen.set_focus(self if question else self._composer)
@@ -99,50 +95,33 @@ class QuestionPanel(Widget, can_focus=True):
             self.screen.set_focus(self._composer)
             self._composer.insert(unsent)
         self._words.value, self._words.display, self.display = "", False, question is not None
-        self._menu = Menu(question.choices if question else ())
         if question and not was_shown:
             self.app.bell()
             if self.screen.is_active and self.screen.focused is self._composer and not self._composer.text:
                 self._came_unasked = True
                 self.screen.set_focus(self)
 
-    def _draw(self, question: Question) -> None:
-        (columns, rows), console = self.screen.size, self.app.console
-        width, heading = max(8, columns - _FRAME_COLUMNS), self._heading(question.approval)
-        if not self._sheet or self._wrapped_for != (question, width, heading, self._problem):
-            problem = [Line(f"Not saved: {self._problem}", "bold red")] if self._problem else []
-            self._sheet = Sheet([*problem, *heading, *question.lines], width, console)
-            self._wrapped_for = question, width, heading, self._problem
-        is_live = self._is_in_use and self._latch.is_open
+    def _draw(self, card: Card) -> None:
+        columns, rows = self.screen.size
         beneath = self.siblings[self.siblings.index(self._composer) :]
         below = sum(each.outer_size.height for each in beneath if each.display)
-        room = min(rows - _ROWS_ABOVE - below, rows * 2 // 3) - _FRAME_ROWS
-        keys, count = self._keys(), len(self._questions)
-        state = self._sheet, self._sheet.top, self._menu.position, is_live, room, keys, count
-        if state == self._drawn_for:
-            return
-        self._drawn_for = state
-        menu = self._menu.view(width, console, is_live=is_live)
-        self._text_rows = max(_LEAST_TEXT_ROWS, room - len(menu) - self._words.display)
-        self._text.update(Text("\n").join([*self._sheet.view(self._text_rows), *menu]))
-        self.border_title = inert(question.title + (f" \u00b7 1 of {count}" if count > 1 else ""), "bold")
-        self.border_subtitle = inert(self._keys(), "" if self._is_in_use else "bold reverse")
+        height = min(rows - _ROWS_ABOVE - below, rows * 2 // 3) - _FRAME_ROWS - self._words.display
+        width, is_live = max(8, columns - _FRAME_COLUMNS), self._is_in_use and self._latch.is_open
+        if text := card.redrawn(width, height, self.app.console, is_live=is_live):
+            self._text.update(text)
+        count, keys = len(self._questions), self._keys(card.menu)
+        title = card.question.title + (f" \u00b7 1 of {count}" if count > 1 else "")
+        if (title, keys) != self._framed_for:
+            self._framed_for = title, keys
+            self.border_title = inert(title, "bold")
+            self.border_subtitle = inert(keys, "" if self._is_in_use else "bold reverse")
 
-    def _heading(self, approval: Approval | None) -> list[Line]:
-        if not approval:
-            return []
-        agents = self._board().agents
-        name = asker.name if (asker := agents.get(approval.agent_id)) else None
-        has_namesake = any(each.name == name and each is not asker for each in agents.values())
-        which = f" ({approval.agent_id[:6]})" if has_namesake else ""
-        return [Line(f"{approval.agent}{which} asks to use {approval.tool}", "bold")]
-
-    def _keys(self) -> str:
+    def _keys(self, menu: Menu) -> str:
         if not self._is_in_use:
             return " Tab to answer "
         if self._words.display:
             return "Enter sends \u00b7 Esc goes back"
-        arrows = "\u2190\u2192" if self._menu.is_a_row else "\u2191\u2193"
+        arrows = "\u2190\u2192" if menu.is_a_row else "\u2191\u2193"
         return f"{arrows} choose \u00b7 Enter answers \u00b7 Esc says no \u00b7 Tab to type"
 
     def post_message(self, message: Message) -> bool:
@@ -172,62 +151,63 @@ class QuestionPanel(Widget, can_focus=True):
         self._composer.focus()
 
     def action_move(self, steps: int) -> None:
-        self._menu.move(steps)
+        if self._card:
+            self._card.menu.move(steps)
 
     def action_step(self, steps: int) -> None:
-        if self._menu.is_a_row:
-            self._scroll(steps)
+        if self._card and self._card.menu.is_a_row:
+            self._card.scroll(steps)
         elif not self._words.display:
-            self._menu.move(steps)
+            self.action_move(steps)
 
     def action_page(self, pages: int) -> None:
-        self._scroll(pages * (self._text_rows - 1))
+        if self._card:
+            self._card.page(pages)
 
     def on_mouse_scroll_down(self) -> None:
-        self._scroll(1)
+        if self._card:
+            self._card.scroll(1)
 
     def on_mouse_scroll_up(self) -> None:
-        self._scroll(-1)
-
-    def _scroll(self, rows: int) -> None:
-        if self._sheet:
-            self._sheet.top = max(0, self._sheet.top + rows)
+        if self._card:
+            self._card.scroll(-1)
 
     async def on_click(self, event: events.Click) -> None:
         """The first click on a choice shows what it means."""
-        if (number := event.style.meta.get("choice")) == self._menu.position:
+        if not self._card or (number := event.style.meta.get("choice")) is None:
+            return
+        if number == self._card.menu.position:
             await self.action_choose()
-        elif number is not None:
-            self._menu.position, self._words.display = number, False
+        else:
+            self._card.menu.position, self._words.display = number, False
             self.screen.set_focus(self)
 
     async def action_choose(self) -> None:
-        if not (self.question and self._latch.admits()):
+        if not ((card := self._card) and self._latch.admits()):
             return
-        if self._menu.marked.from_words:
+        if card.menu.marked.from_words:
             self._words.display = True
             self.screen.set_focus(self._words)
         else:
-            await self._answer(self._menu.marked)
+            await self._answer(card, card.menu.marked)
 
     async def on_input_submitted(self, event: Input.Submitted) -> None:
-        if self._words.display and (words := event.value.strip()):
+        if (card := self._card) and self._words.display and (words := event.value.strip()):
             self._words.value = ""
-            await self._answer(self._menu.marked, words)
+            await self._answer(card, card.menu.marked, words)
 
     async def action_refuse(self) -> None:
         if self._words.display:
             self._latch.close()
             self.screen.set_focus(self)
             self._words.display = False
-        elif self.question and self._latch.admits():
+        elif (card := self._card) and self._latch.admits():
             self.after_refusal.close()
-            await self._answer(self.question.refusal)
+            await self._answer(card, card.question.refusal)
 
-    async def _answer(self, choice: Choice, words: str = "") -> None:
-        assert self.question
+    async def _answer(self, card: Card, choice: Choice, words: str = "") -> None:
         try:
-            await self._questions.answer(self.question, choice, words)
+            await self._questions.answer(card.question, choice, words)
         except UsageError as error:
-            self._problem = str(error)
+            card.problem = str(error)
         self.catch_up()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from depute.context.skill import Skill
 from depute.core.text import one_line
+from depute.views.columns import filled
 
 _MOST_SKILLS = 30
 _NAME_WIDTH = 18
@@ -33,6 +34,4 @@ def help_text(commands: Mapping[str, str], skills: Sequence[Skill], columns: int
 
 
 def _lines(rows: Mapping[str, str], columns: int) -> Iterator[str]:
-    for name, about in rows.items():
-        start = f"  {one_line(name, 80):{_NAME_WIDTH}} "
-        yield start + one_line(about, max(20, columns - len(start)))
+    return (filled(f"  {one_line(name, 80):{_NAME_WIDTH}} ", about, columns) for name, about in rows.items())
