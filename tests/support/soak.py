@@ -30,7 +30,7 @@ _LIMITS = "[limits]\nstall_seconds = 0.5\nmax_agents = 1000000\nmax_budget_usd =
 
 
 class Abuser:
-    """A lead starts nine workers. One worker in 50 is always cut off, and one in 50 leaves a command running."""
+    """A lead starts nine workers. One in 50 is always cut off, and one in 50 leaves a command running."""
 
     def __init__(self):
         self.asked = Counter()

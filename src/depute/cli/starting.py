@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
+# With Python's 700 young objects, those of a single request grow old, and a crowd of agents spends a quarter
+# of its time on looking them over. The older generations come round sooner to make up for it.
+_THRESHOLDS = 10_000, 3, 3
+
 
 @contextmanager
 def loading(*, will_fork: bool) -> Iterator[None]:
@@ -18,4 +22,5 @@ def loading(*, will_fork: bool) -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(*_THRESHOLDS)
         gc.enable()

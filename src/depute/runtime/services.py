@@ -32,6 +32,7 @@ from depute.runtime.tenancy import Tenancy
 from depute.tracing.reader import Tracing
 from depute.workspace import git, sandbox
 from depute.workspace.changes.availability import why_no_snapshots
+from depute.workspace.search_queue import SearchQueue
 from depute.workspace.web import Web
 
 if TYPE_CHECKING:
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
     from depute.workspace.changes.keeper import Keeper
 
 _OBSERVING_COMMANDS = 64
-_SEARCHES = min(16, 2 * (os.cpu_count() or 1))
 _CHECKS = os.cpu_count() or 1
 # A running agent may have a connection and a command open. The rest is for the limits above, and for jobs.
 _FILES_AN_AGENT = 7
@@ -59,7 +59,7 @@ class Services:
         """The top agents that have heard from SessionStart hooks in this process."""
         self.seating = Seating(concurrency)
         self.observers = asyncio.Semaphore(_OBSERVING_COMMANDS)
-        self.searches = asyncio.Semaphore(_SEARCHES)
+        self.searches = SearchQueue()
         self.checks = asyncio.Semaphore(_CHECKS)
         self.jobs: set[asyncio.Task[None]] = set()
         status = partial(git.status_summary, setup.places.root, setup.environ)

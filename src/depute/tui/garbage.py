@@ -4,6 +4,8 @@ import gc
 from time import monotonic
 
 PAUSE_SECONDS = 2
+_BRIEF = 700, 10
+"""Python's own thresholds for the younger generations, at which no key waits for them."""
 # These count collections of the middle generation. Python's own threshold is 10.
 _DUE = 50
 _OVERDUE = 1000
@@ -23,5 +25,4 @@ class Collector:
 
 def put_off_full_collections() -> None:
     """For the whole process."""
-    young, middle, _ = gc.get_threshold()
-    gc.set_threshold(young, middle, _OVERDUE)
+    gc.set_threshold(*_BRIEF, _OVERDUE)

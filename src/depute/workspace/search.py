@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from depute.core.errors import ToolError
@@ -13,9 +12,7 @@ from depute.core.globs import expand_widely
 from depute.core.places import Places
 from depute.core.workspace import Hit, Hits, Search
 from depute.workspace.programs import find_program, with_originals
-
-MAX_OUTPUT_BYTES = 8 * 1024 * 1024
-MAX_SECONDS = 60
+from depute.workspace.search_queue import SearchQueue
 
 _MODE_OPTIONS = {
     "files": ["--files"],
@@ -36,9 +33,9 @@ class Searcher:
         places: Places,
         environ: Mapping[str, str],
         hides: Callable[[str], bool],
-        processes: asyncio.Semaphore,
+        queue: SearchQueue,
     ) -> None:
-        self._processes = processes
+        self._queue = queue
         self._places = places
         self._environ = environ
         self._hides = hides
@@ -47,8 +44,7 @@ class Searcher:
         program, folder, target = await asyncio.to_thread(self._locate, search.path)
         environ = {name: self._environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in self._environ}
         options = _options(search, self._places.show(folder))
-        async with self._processes:
-            output, complete = await _run([*program, *options, "--", target], folder, environ)
+        output, complete = await self._queue.run([*program, *options, "--", target], folder, environ)
         found = await asyncio.to_thread(self._collect, output, folder, search)
         if output and target != "." and b"\0" not in output:
             raise ToolError(f"{search.path} is a binary file, and it matches.")
@@ -107,32 +103,6 @@ def _options(search: Search, folder: str) -> list[str]:
     return (
         options if search.mode == "files" else [*options, "--with-filename", "--crlf", "-e", search.pattern]
     )
-
-
-async def _run(command: list[str], folder: Path, environ: dict[str, str]) -> tuple[bytes, bool]:
-    """The output, and whether it is all there is."""
-    pipe = asyncio.subprocess.PIPE
-    try:
-        process = await asyncio.create_subprocess_exec(
-            *command, cwd=folder, env=environ, stdin=asyncio.subprocess.DEVNULL, stdout=pipe, stderr=pipe
-        )
-    except OSError as error:
-        raise ToolError(f"The search could not start: {error.strerror}.") from None
-    assert process.stdout
-    output, complete = bytearray(), False
-    try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(MAX_SECONDS):
-                while len(output) < MAX_OUTPUT_BYTES and not complete:
-                    output += (chunk := await process.stdout.read(1024 * 1024))
-                    complete = not chunk
-    finally:
-        if not complete and process.returncode is None:
-            process.kill()
-        _, complaint = await process.communicate()
-    if complete and process.returncode and complaint and not output:
-        raise ToolError(complaint.decode(errors="replace").strip())
-    return bytes(output), complete
 
 
 def _records(output: bytes, search: Search) -> Iterator[tuple[bytes, int, str, bool]]:

@@ -31,6 +31,7 @@ class Reader(ABC):
     def __init__(self, quirks: Quirks, on_text: Callable[[str], None]) -> None:
         self._quirks = quirks
         self._on_text = on_text
+        self._unshown: list[str] = []
         self.finished = False
         self.writing = False
         """Output is flowing, so silence now is a stall and not thought."""
@@ -38,9 +39,14 @@ class Reader(ABC):
     def read(self, events: Iterable[bytes]) -> bool:
         """Whether any of these events took the reply further."""
         progressed = False
-        for data in events:
-            if data and not self.finished:
-                progressed |= self._read(data)
+        try:
+            for data in events:
+                if data and not self.finished:
+                    progressed |= self._read(data)
+        finally:
+            if self._unshown:  # What arrived together is shown together, so a busy run does less for it.
+                text, self._unshown = "".join(self._unshown), []
+                self._on_text(well_formed(text))
         return progressed
 
     def reply(self) -> Reply:
@@ -49,7 +55,7 @@ class Reader(ABC):
         return self._reply()
 
     def _show(self, delta: str) -> None:
-        self._on_text(well_formed(delta))
+        self._unshown.append(delta)
 
     def _is_whole(self) -> bool:
         return self.finished

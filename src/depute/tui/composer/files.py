@@ -6,12 +6,13 @@ from depute.core.errors import ToolError
 from depute.core.workspace import Hit, Search
 from depute.runtime.setup import Setup
 from depute.workspace.search import Searcher
+from depute.workspace.search_queue import SearchQueue
 
 
 async def list_paths(setup: Setup) -> list[str]:
     """Without those that git ignores. A folder ends in a slash."""
     places = setup.places
-    searcher = Searcher(places, setup.environ, lambda _: False, asyncio.Semaphore())
+    searcher = Searcher(places, setup.environ, lambda _: False, SearchQueue())
     try:
         hits = await searcher.search(Search(mode="files", path=str(places.root)))
     except ToolError:
