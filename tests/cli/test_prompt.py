@@ -149,7 +149,7 @@ def test_a_conversation_goes_on_with_its_signed_thinking_and_its_model(home):
         (["-p"], "prompt is empty"),
         (["Fix the bug"], "add -p"),
         (["--continue"], "add -p"),
-        (["-p", "main", "--worktree"], "--worktree"),
+        (["-p", "main", "--worktree"], "--worktree. Use `depute -p --isolation worktree`"),
         (["-p", "main", "--permission-prompt-tool", "x"], "--permission-prompt-tool"),
         (["-p", "main", "--continue"], "no conversation to continue"),
         (["-p", "main", "--resume", "../.."], "no run or agent"),

@@ -82,6 +82,13 @@ def test_a_read_only_agent_runs_commands_unasked_and_changes_nothing(sandboxed, 
     assert status == "?? test_app.py\n* main\n"
 
 
+def test_a_command_that_cannot_read_a_denied_file_is_not_only_told_about_writes(sandboxed, project):
+    write(project / ".env", "TOKEN=marker\n")
+    _, model = run_script([bash("cat .env"), "Done."], "code-reviewer", disallowed_tools=["Read(.env)"])
+    assert "keeps commands from reading denied paths" in model.results[0].content
+    assert "marker" not in model.results[0].content
+
+
 def test_read_sees_what_a_command_writes_in_its_temporary_folder(sandboxed):
     def script(request):
         turn = len(request.messages) // 2

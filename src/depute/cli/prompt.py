@@ -20,7 +20,12 @@ class _Command(click.Command):
         for word in chain.from_iterable(map(_apart, args)):
             flag = spread[-2] if len(spread) > 1 and "--" not in spread else ""
             spread += [flag, word] if _belongs_to(flag, word) else [word]
-        return super().parse_args(ctx, spread)
+        try:
+            return super().parse_args(ctx, spread)
+        except click.NoSuchOption as error:
+            if error.option_name != "--worktree":
+                raise
+            raise click.UsageError("There is no --worktree. Use `depute -p --isolation worktree`.") from None
 
 
 def _apart(word: str) -> list[str]:

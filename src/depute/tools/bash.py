@@ -23,9 +23,11 @@ HOW_TO_ALLOW_WRITES = (
     'To allow such writes, set `readOnly: false` in the agent, or `writable = ["NAME"]` in settings.'
 )
 
+_ONLY_TMPDIR = f"You are read-only, so only $TMPDIR can be written. {HOW_TO_ALLOW_WRITES}"
 _ROOM_FOR_NOTES = 500
 _BACKGROUND_BYTES = 3000
-_WRITE_REFUSED = re.compile("Read-only file system|Permission denied|Operation not permitted")
+_WRITE_REFUSED = "Read-only file system"
+_READ_OR_WRITE_REFUSED = re.compile("Permission denied|Operation not permitted")
 _OFFLINE = re.compile(
     r"(?i)network is unreachable|resolve host|name resolution|getaddrinfo|ENOTFOUND|EAI_AGAIN"
 )
@@ -122,7 +124,9 @@ def _notes_on_writes(result: CommandResult, workspace: Workspace) -> Iterator[st
     if dropped:
         names = first_few(dropped, 10)
         yield f"[You are read-only, so changes to {names} were discarded. {HOW_TO_ALLOW_WRITES}]"
-    elif workspace.read_only and result.exit_code and _WRITE_REFUSED.search(result.output):
-        yield f"[You are read-only, so only $TMPDIR can be written. {HOW_TO_ALLOW_WRITES}]"
-    elif not (workspace.read_only or protected) and "Read-only file system" in result.output:
+    elif workspace.read_only and result.exit_code and _WRITE_REFUSED in result.output:
+        yield f"[{_ONLY_TMPDIR}]"
+    elif workspace.read_only and result.exit_code and _READ_OR_WRITE_REFUSED.search(result.output):
+        yield f"[The sandbox keeps commands from reading denied paths. If this was a write: {_ONLY_TMPDIR}]"
+    elif not (workspace.read_only or protected) and _WRITE_REFUSED in result.output:
         yield "[Commands can write only in your part of the project, and not in paths such as .claude.]"
