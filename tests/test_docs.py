@@ -29,7 +29,7 @@ ANSWERS = {
     '"links"': {"parts": [], "links": [], "summary": "A limit."},
     '"passed"': {"reasons": "", "passed": True},
 }
-ANCHOR = str.maketrans(" ", "-", "'`")
+ANCHOR = str.maketrans(" ", "-", "'`,")
 
 
 def blocks(page, language):
@@ -95,6 +95,6 @@ def test_settings(page, text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links(page):
-    for target, anchor in re.findall(r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text()):
-        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text())
+    for target, anchor in re.findall(r"\]\(([\w./-]+\.md)?(?:#([\w-]+))?\)", page.read_text()):
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (target or page.name)).read_text())
         assert not anchor or anchor in [each.lower().translate(ANCHOR) for each in headings]
