@@ -79,6 +79,13 @@ def test_a_schema_makes_the_output_json(project):
     assert (done.returncode, json.loads(done.stdout)) == (0, {"limit": 42})
 
 
+def test_an_empty_schema_file_is_not_a_schema_that_allows_anything(project):
+    write(project / "schema.json", "\n")
+    done, server = run(["{}"], "Explore", "Go.", "--json-schema", "schema.json")
+    assert (done.returncode, server.requests) == (2, [])
+    assert "schema.json is empty" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("task", "expected"), [(["Explain."], "Explain.\n\n<input>\né\n</input>"), ([], "é")]
 )

@@ -384,6 +384,24 @@ def test_the_agent_is_compared_with_its_file_at_a_ref(cases, serve, evaluate):
 
 
 @slow
+def test_an_agent_outside_any_repository_is_run_without_a_comparison(home, project, cases, serve, evaluate):
+    cases(SAYS_DONE, fields=READER)
+    write_agent(home, "mine", READER)
+    write(
+        project / ".claude/evals/mine.yaml",
+        "agent: mine\ncases: {name: a, task: Go, expect: {contains: done}}",
+    )
+    commit("Add the agent")
+    serve(lambda _: "Done.")
+    done = evaluate("--against", "HEAD")
+    assert (done.status, [each["variant"] for each in done.results if each["agent"] == "mine"]) == (
+        0,
+        ["now"],
+    )
+    assert "mine has nothing to be compared with" in done.err
+
+
+@slow
 def test_a_plugins_cases_test_its_own_agent(project, cases, serve, evaluate):
     cases(SAYS_DONE)
     write(project / "kit/.claude-plugin/plugin.json", {"name": "kit"})

@@ -60,6 +60,7 @@ def test_only_keys_that_do_nothing_are_listed_as_not_applied(project, home):
         ("[limits]\nmax_budget_usd = nan", "max_budget_usd"),
         ("\nmodel = local", "not valid TOML.*line 2"),
         ("version = 2", "Upgrade depute"),
+        ('version = "1"', r"config\.toml:1: version: Expected `int`, got `str`"),
         ('\nmodel = "café"'.encode("cp1252"), r"config\.toml:2: not UTF-8"),
     ],
 )

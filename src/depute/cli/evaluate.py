@@ -35,8 +35,8 @@ _CLASHES = {
 def evaluate(targets: tuple[str, ...], **flags: Any) -> int:
     """Run agents' test cases, each in a throwaway repository.
 
-    With no AGENT or FILE, it runs those in .claude/evals. The exit status is 0 when all passed, 1 when some
-    failed, and 2 for wrong usage or a case that could not be run.
+    With no AGENT or FILE, it runs those in .claude/evals. 8 cases run at once, or --concurrency. The exit
+    status is 0 when all passed, 1 when some failed, and 2 for wrong usage or a case that could not be run.
     """
     _check_clashes(flags)
     from depute.cli.eval_running import Wishes, carry_out

@@ -13,7 +13,7 @@ from depute.cli.progress import ProgressView
 from depute.cli.result import result
 from depute.cli.terminal import say, say_json, silence
 from depute.core.errors import UsageError
-from depute.core.json_text import load_argument
+from depute.core.json_text import parse_object, read_argument
 from depute.core.receipt import Report
 from depute.core.rules import parse_rule
 from depute.runtime.api import Runtime
@@ -25,9 +25,12 @@ Begin = Callable[[Runtime], list[Task]]
 
 
 def load_schema(argument: str | None) -> Any:
-    if argument == "":
-        raise UsageError("--json-schema is empty.")
-    return load_argument(argument, "--json-schema", Path.cwd()) if argument is not None else None
+    if argument is None:
+        return None
+    source, text = read_argument(argument, "--json-schema", Path.cwd()) if argument else ("--json-schema", "")
+    if not text.strip():  # It would be read as {}, which any report fits.
+        raise UsageError(f"{source} is empty.")
+    return parse_object(text, source)
 
 
 def check_task_is_no_rule(task: str | None, options: Options) -> None:

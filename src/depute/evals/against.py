@@ -13,6 +13,7 @@ from depute.definitions.loading import load_file
 from depute.definitions.plugin_agents import expanded
 from depute.definitions.roster import Roster
 from depute.runtime.setup import Setup
+from depute.workspace.git_folders import find_root
 from depute.workspace.git_program import GitProgram
 
 
@@ -55,6 +56,8 @@ def _definition_at(ref: str, now: Definition, setup: Setup) -> Definition | None
 
 
 def _content_at(ref: str, path: Path, setup: Setup) -> bytes | None:
+    if not find_root(path.parent):
+        return None
     git = GitProgram(path.parent, setup.environ)
     try:
         found = git.run(

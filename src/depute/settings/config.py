@@ -68,7 +68,7 @@ def _read(path: Path) -> dict[str, Any]:
     text = read_user_file(path)
     try:
         table = tomllib.loads(text)
-        if table.get("version", 1) != 1:
+        if isinstance(version := table.get("version"), int) and version > 1:
             raise UsageError(f"{path}: this depute reads version 1 of the format. Upgrade depute.")
         msgspec.convert(table, Settings)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

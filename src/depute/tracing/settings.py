@@ -27,19 +27,24 @@ class Wanted(Struct, frozen=True, kw_only=True):
 class Off(Struct, frozen=True):
     obstacle: str | None = None
     """Set when the user did ask for spans."""
+    choice: str | None = None
+    """What turned them off on purpose, which deserves no warning."""
 
 
 def read_settings() -> Wanted | Off:
     exporters = {name.strip() for name in _variable("OTEL_TRACES_EXPORTER").lower().split(",")} - {""}
     if _variable("OTEL_SDK_DISABLED").lower() == "true":
-        return Off()
+        return Off(choice="OTEL_SDK_DISABLED is true.")
     if _program_has_a_provider():
         return _wanted(None)
     own, shared = _variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), _variable("OTEL_EXPORTER_OTLP_ENDPOINT")
-    # Claude Code sends only the signals that are named, so its users' collector may expect no spans.
-    is_implied = own or (shared and not _variable("CLAUDE_CODE_ENABLE_TELEMETRY"))
-    if "none" in exporters or not (exporters or is_implied):
+    if "none" in exporters:
+        return Off(choice="OTEL_TRACES_EXPORTER is none.")
+    if not (exporters or own or shared):
         return Off()
+    # Claude Code sends only the signals that are named, so its users' collector may expect no spans.
+    if not (exporters or own) and _variable("CLAUDE_CODE_ENABLE_TELEMETRY"):
+        return Off(choice="with CLAUDE_CODE_ENABLE_TELEMETRY set, it also needs OTEL_TRACES_EXPORTER=otlp.")
     endpoint = own or f"{(shared or _DEFAULT_COLLECTOR).removesuffix('/')}/v1/traces"
     obstacle = _obstacle(exporters, endpoint)
     return Off(obstacle) if obstacle else _wanted(endpoint)
@@ -50,8 +55,8 @@ def describe_tracing(set_by_settings: Iterable[str]) -> str:
     if isinstance(settings := read_settings(), Wanted):
         content = "with" if settings.has_content else "without"
         return f"on, to {settings.endpoint or 'the global tracer provider'}, {content} prompts and results"
-    if settings.obstacle:
-        return f"off: {settings.obstacle}"
+    if reason := settings.obstacle or settings.choice:
+        return f"off: {reason}"
     is_misplaced = any(name.startswith("OTEL_") for name in set_by_settings)
     return (
         "off: OTEL_* variables count in your environment, not in `env` of settings" if is_misplaced else "off"
