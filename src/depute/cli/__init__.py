@@ -9,33 +9,15 @@ from typing import Any
 import click
 
 from depute.cli import debugging
-from depute.cli.action import action
-from depute.cli.agents import agents
-from depute.cli.build import build
-from depute.cli.doctor import doctor
-from depute.cli.evaluate import evaluate
-from depute.cli.explore import explore
-from depute.cli.lint import lint
-from depute.cli.plugin import plugin
-from depute.cli.prompt import has_terminal, prompt, talk
-from depute.cli.resume import resume
-from depute.cli.review import review
-from depute.cli.run import run
-from depute.cli.schedule import schedule
-from depute.cli.serve import serve
-from depute.cli.tasks import tasks
-from depute.cli.trust import trust
-from depute.cli.worker import worker
+from depute.cli.commands import Commands
 from depute.core.errors import DeputeError, UsageError
 from depute.core.version import VERSION
 
 _SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"]}
-_RUNNING = (run, review, explore, build, resume, serve, action, worker, schedule)
-_MANAGING = (tasks, agents, lint, evaluate, plugin, doctor, trust)
 _PRINT = re.compile("--print|-c?pc?")
 
 
-@click.group(commands=[*_RUNNING, *_MANAGING], context_settings=_SETTINGS)
+@click.group(commands=Commands(), context_settings=_SETTINGS)
 @click.version_option(VERSION, message="depute %(version)s")
 def cli() -> None:
     """Run Markdown subagents on any model.
@@ -52,10 +34,12 @@ def cli() -> None:
 
 def command_for(arguments: list[str]) -> click.Command:
     """Flags and the prompt may stand on either side of -p, so it cannot be a subcommand."""
+    if arguments and arguments[0] in cli.commands:
+        return cli
+    from depute.cli.prompt import has_terminal, prompt, talk
+
     if not arguments:
         return talk if has_terminal() else cli
-    if arguments[0] in cli.commands:
-        return cli
     if any(map(_PRINT.fullmatch, arguments)):
         return prompt
     flags = {name for option in prompt.params for name in option.opts if name.startswith("-")}
@@ -74,7 +58,7 @@ def main() -> None:
     try:
         debugging.follow_environment()
         command = command_for(sys.argv[1:])
-        name = "depute -p" if command is prompt else "depute"
+        name = "depute -p" if command.name == "prompt" else "depute"
         sys.exit(command.main(prog_name=name, standalone_mode=False, **_SETTINGS))
     except click.ClickException as error:
         error.show()

@@ -24,6 +24,7 @@ from depute.loop.passage import Passage
 from depute.loop.secrets import Secrets
 from depute.loop.stock import Stock
 from depute.permissions.gate import PolicyGate
+from depute.permissions.terms import Terms
 from depute.runtime.afterword import Afterword
 from depute.runtime.applying import TaskApply
 from depute.runtime.blueprint import Blueprint
@@ -67,8 +68,9 @@ class Equipment:
         self._services = services
         self._state = state
         self._recorder = recorder
-        self._noted: set[str] = set()
         self._secrets = Secrets(setup.environ.get(name, "") for name in services.key_variables)
+        # No part refers back to this object, so an agent's conversation is freed as soon as it ends.
+        self._notify = partial(_notify_once, recorder, self._secrets, set())
         self.counsel = Counsel(services, node.id)
         if blueprint.kit:
             blueprint.kit.tell = self._notify
@@ -108,7 +110,9 @@ class Equipment:
         self._shell = AgentShell(blueprint.sandbox or _NO_SHELL, confinement, services.observers)
         self._workspace = LocalWorkspace(
             read_only=access.read_only,
-            files=LocalFiles(places, self._store_file),
+            files=LocalFiles(
+                places, partial(_store_file, blueprint.policy.terms, services, premises, node.id)
+            ),
             shell=self._shell if no_undo is None else self._recorded(no_undo),
             jobs=self.jobs,
             searcher=Searcher(
@@ -123,15 +127,6 @@ class Equipment:
                 ask_provider=self.counsel.search,
             ),
         )
-
-    def _store_file(self, path: Path, text: str) -> None:
-        terms = self._blueprint.policy.terms
-        if self._premises:
-            self._premises.check_not_lent(path)
-        if path.is_relative_to(terms.tmp):
-            store(path, text)
-        else:
-            self._services.keeper.store_file(self._agent_id, terms.places.trees, path, text)
 
     def _recorded(self, no_undo: Collection[Path]) -> Shell:
         from depute.runtime.recorded_shell import RecordedShell
@@ -160,11 +155,6 @@ class Equipment:
             "agent_type": None if blueprint.agent.name == "main" else blueprint.agent.name,
         }
         return {name: value for name, value in told.items() if value}
-
-    def _notify(self, text: str) -> None:
-        if text not in self._noted:
-            self._noted.add(text)
-            self._recorder.emit(Notice(self._secrets.hide(well_formed(text))))
 
     def toolbox(self, crew: Crew, model: Model) -> Toolbox:
         blueprint, access = self._blueprint, self._blueprint.access
@@ -200,3 +190,20 @@ class Equipment:
         await self.jobs.stop()
         if self._blueprint.sandbox:
             await self._shell.aclose()
+
+
+def _notify_once(recorder: Recorder, secrets: Secrets, noted: set[str], text: str) -> None:
+    if text not in noted:
+        noted.add(text)
+        recorder.emit(Notice(secrets.hide(well_formed(text))))
+
+
+def _store_file(
+    terms: Terms, services: Services, premises: "Premises | None", agent_id: str, path: Path, text: str
+) -> None:
+    if premises:
+        premises.check_not_lent(path)
+    if path.is_relative_to(terms.tmp):
+        store(path, text)
+    else:
+        services.keeper.store_file(agent_id, terms.places.trees, path, text)

@@ -1,6 +1,7 @@
 """Which agent a caller asked for, and that wish in the form that a journal keeps."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -28,6 +29,12 @@ MAIN = Agent(
 )
 
 _DEFAULTS = asdict(Agent(name=""))
+
+
+@lru_cache(maxsize=64)
+def _shared(definition: bytes) -> dict[str, Any]:
+    """A run keeps each agent's definition to its end, and most have the same one."""
+    return msgspec.json.decode(definition, type=dict[str, Any])
 
 
 class Order(Struct, frozen=True, kw_only=True):
@@ -77,7 +84,7 @@ class Order(Struct, frozen=True, kw_only=True):
         given = {name: value for name, value in asdict(storable).items() if value != _DEFAULTS[name]}
         return Commission(
             role=self.role,
-            definition=msgspec.json.decode(msgspec.json.encode(given, enc_hook=repr)),
+            definition=_shared(msgspec.json.encode(given, enc_hook=repr)),
             scope=self.scope,
             functions=functions,
             model=(model.provider, model.model) if isinstance(model, Choice) else None,
