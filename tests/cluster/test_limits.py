@@ -175,6 +175,19 @@ def test_a_guard_that_the_worker_would_not_run_stops_the_agent(cluster, project)
     assert "depute worker --trust" in done.stderr
 
 
+def test_a_server_that_the_worker_would_not_start_is_not_taken_for_a_guard(cluster, project):
+    write(project / ".mcp.json", {"mcpServers": {"db": {"command": "true"}}})
+    write_agent(project, "querier", "tools: mcp__db__query")
+    cluster.serve(calling())
+    cluster.worker()
+
+    done = cluster.run("querier", "Go", "--trust", "--output-format", "json")
+
+    (receipt,) = json.loads(done.stdout)["agents"]
+    assert receipt["cause"] == "model_error"
+    assert receipt["error"].count("depute worker --trust") == 1
+
+
 def test_an_agent_sees_neither_keys_nor_other_runs(cluster):
     script = calling(
         ("Bash", {"command": "env"}),

@@ -21,10 +21,10 @@ from depute.core.json_text import is_inline, load_argument
 from depute.core.text import one_line
 from depute.journal.runs import Manifest, new_run_id
 from depute.runtime.casting import full_name
-from depute.runtime.confining import is_unreadable
 from depute.runtime.opening import manifest_of, options_again
 from depute.runtime.options import Options
 from depute.runtime.setup import Setup, load_setup
+from depute.runtime.unreadable import is_unreadable
 from depute.workflows.placeholders import command_for
 from depute.workspace.changes.record import CLONED
 from depute.workspace.sandbox.folders import remove_tree

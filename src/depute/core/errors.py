@@ -11,6 +11,10 @@ class UsageError(DeputeError):
     """A wrong option, setting or agent file. Nothing has run."""
 
 
+class UntrustedGuardError(UsageError):
+    """An agent may not run without a PreToolUse hook, which its folder is not trusted to run."""
+
+
 class ToolError(DeputeError):
     """A tool call that failed. The message goes back to the model, and the agent goes on."""
 

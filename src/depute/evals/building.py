@@ -12,8 +12,8 @@ from depute.evals.homes import Home
 from depute.evals.shell import COMMITTER
 from depute.evals.start import Commit, Files, Start
 from depute.permissions.paths import PathRule
-from depute.runtime.confining import unreadable_rules
 from depute.runtime.setup import Setup
+from depute.runtime.unreadable import unreadable_rules
 from depute.workspace.changes.availability import MAX_LOOSE_BYTES, MAX_LOOSE_FILES
 from depute.workspace.git_program import GitProgram
 

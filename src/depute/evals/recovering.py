@@ -13,9 +13,9 @@ from depute.core.links import real_path
 from depute.core.text import first_few
 from depute.evals.building import walk
 from depute.journal.runs import Run
-from depute.runtime.confining import unreadable_rules
 from depute.runtime.prompt import GIT_HEADING
 from depute.runtime.setup import Setup
+from depute.runtime.unreadable import unreadable_rules
 from depute.workspace.changes.blobs import LINK
 from depute.workspace.changes.record import Change, Record
 from depute.workspace.git import find_root

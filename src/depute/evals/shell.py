@@ -8,8 +8,9 @@ from depute.core.errors import UsageError
 from depute.core.shell import Command as ShellCommand
 from depute.core.shell import CommandResult
 from depute.evals.start import Command
-from depute.runtime.confining import run_alone, unreadable_rules
+from depute.runtime.confining import run_alone
 from depute.runtime.setup import Setup
+from depute.runtime.unreadable import unreadable_rules
 from depute.workspace.git_program import committer
 from depute.workspace.sandbox import Sandbox
 from depute.workspace.shell import Confinement

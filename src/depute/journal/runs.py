@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, Literal
 import msgspec
 
 from depute.core.errors import StorageError, UsageError
+from depute.core.events import StoredEvent
 from depute.core.links import real_path
 from depute.core.stored_json import load_json, save_json
 from depute.journal import stores
@@ -62,6 +63,13 @@ class Run:
 
     def show(self, journal: Path) -> None:
         """Puts a journal where readers of the run look, if that is not where it is written."""
+
+    def history(self, agent_id: str) -> list[StoredEvent]:
+        """Raises `StorageError`."""
+        try:
+            return list(read_journal(path := self.journal(agent_id)))
+        except OSError as error:
+            raise StorageError(f"The journal {path} cannot be read: {error.strerror}.") from None
 
     def summary(self, agent_id: str) -> Summary:
         return Summary.of(agent_id, read_journal(self.journal(agent_id)))

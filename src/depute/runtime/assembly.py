@@ -35,12 +35,11 @@ class Assembly(Struct, kw_only=True):
     recorder: Recorder
     services: Services
     clerk: Clerk
-    equipment: Equipment
-    seat: Seat
 
-    def build(self, chosen: Choice | Model, model: Model, account: Account) -> tuple[Loop, Crew]:
+    def build(
+        self, chosen: Choice | Model, model: Model, account: Account, equipment: Equipment, seat: Seat
+    ) -> tuple[Loop, Crew]:
         blueprint, state, limits = self.blueprint, self.state, self.blueprint.limits
-        equipment, seat = self.equipment, self.seat
         requester = Requester(model, self._manner(model), account, self.recorder)
         asides = Asides(account=account, recorder=self.recorder, is_waiting=lambda: seat.is_given_up)
         equipment.counsel.engage(chosen, model, asides)
@@ -74,7 +73,7 @@ class Assembly(Struct, kw_only=True):
             recorder=self.recorder,
             limits=limits,
             result_bytes=result_bytes,
-            usher=self._usher(crew, toolbox, asides, requester.window, result_bytes),
+            usher=self._usher(equipment, crew, toolbox, asides, requester.window, result_bytes),
             keep=self.clerk.keep_report,
             inbox=state.inbox,
             draft=state.draft,
@@ -82,13 +81,21 @@ class Assembly(Struct, kw_only=True):
         )
         return loop, crew
 
-    def _usher(self, crew: Crew, toolbox: Toolbox, asides: Asides, window: int, result_bytes: int) -> Usher:
+    def _usher(
+        self,
+        equipment: Equipment,
+        crew: Crew,
+        toolbox: Toolbox,
+        asides: Asides,
+        window: int,
+        result_bytes: int,
+    ) -> Usher:
         commands = SlashCommands(
             shelf=self.services.setup.shelf,
-            tool=self.equipment.skills.tool(crew, by_user=True),
+            tool=equipment.skills.tool(crew, by_user=True),
             toolbox=toolbox,
             conversation=self.state.conversation,
-            notify=self.equipment.hooks.notify,
+            notify=equipment.hooks.notify,
             result_bytes=result_bytes,
         )
         return Usher(
@@ -96,7 +103,7 @@ class Assembly(Struct, kw_only=True):
             services=self.services,
             summary=self.node.summary,
             conversation=self.state.conversation,
-            hooks=self.equipment.hooks,
+            hooks=equipment.hooks,
             asides=asides,
             commands=commands,
             hide_keys=toolbox.secrets.hide,

@@ -71,6 +71,7 @@ class Blueprint(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...]
     refusal: str | None
     """Why the agent must not run, although it can be shown."""
+    needs_trust: bool
     kit: "Kit | None" = None
     """Its MCP tools, once it is connected."""
 
@@ -179,6 +180,7 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
         converses=converses,
         notices=notices,
         refusal=standing.vetted.refusal,
+        needs_trust=standing.vetted.needs_trust,
     )
 
 

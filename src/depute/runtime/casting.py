@@ -1,15 +1,10 @@
 """What a workflow asks about an agent before it starts one."""
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
 
 from depute.core.agent import Agent
-from depute.core.rules import PlacedRule
 from depute.core.text import BYTES_PER_TOKEN, byte_size
 from depute.definitions.names import bundled_name
-from depute.runtime.access import rules_of
 from depute.runtime.blueprint import draw_up
-from depute.runtime.confining import is_unreadable
 from depute.runtime.order import Order
 from depute.runtime.services import Services
 from depute.runtime.setup import Setup
@@ -34,15 +29,6 @@ def for_role(name: str, services: Services) -> str:
             return full_name(name, setup)
         services.notify(f"This folder is not trusted, so depute's own {name} runs. See `depute trust`.")
     return full_name(bundled_name(name), setup)
-
-
-def hidden_from(agents: Iterable[Agent | str], setup: Setup) -> Callable[[Path], bool]:
-    own: list[PlacedRule] = []
-    for given in agents:
-        agent = setup.roster.find_for_caller(given).agent if isinstance(given, str) else given
-        assert agent
-        own += rules_of(agent, setup, agent.disallowed_tools, restricts=True)
-    return is_unreadable(setup, own)
 
 
 async def room_of(agent: Agent | str, services: Services) -> int:

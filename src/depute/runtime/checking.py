@@ -24,11 +24,12 @@ from depute.permissions.decision import Decision
 from depute.permissions.policy import Policy
 from depute.permissions.terms import Terms
 from depute.runtime.access import Bounds, resolve_access
-from depute.runtime.confining import confinement_under, is_unreadable, run_alone
+from depute.runtime.confining import confinement_under, run_alone
 from depute.runtime.copying import make_copy
 from depute.runtime.services import Services
 from depute.runtime.site import Site
 from depute.runtime.siting import places_at
+from depute.runtime.unreadable import is_unreadable
 from depute.workspace.isolation import saving
 from depute.workspace.isolation.layout import Copy
 from depute.workspace.sandbox import Sandbox

@@ -1,16 +1,12 @@
 """What the sandbox is told about a command, and running one that belongs to no agent."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import aclosing
-from pathlib import Path
 
-from depute.core.rules import READING_TOOLS, PlacedRule
 from depute.core.shell import Command, CommandResult
-from depute.permissions.paths import PathRule
 from depute.permissions.policy import Policy
 from depute.runtime.services import Services
-from depute.runtime.setup import Setup
 from depute.workspace.sandbox import Sandbox
 from depute.workspace.sandbox.confinement import Confinement, Isolation
 from depute.workspace.shell import AgentShell
@@ -48,16 +44,3 @@ async def run_alone(command: Command, sandbox: Sandbox, confinement: Confinement
     """In a shell that goes with it. Raises `ToolError` for one that cannot be started."""
     async with aclosing(AgentShell(sandbox, confinement, asyncio.Semaphore())) as shell:
         return await shell.run(command)
-
-
-def unreadable_rules(setup: Setup, also: Iterable[PlacedRule] = ()) -> list[PathRule]:
-    """Of the restrictions that bind every agent, and of `also`. Blocks."""
-    placed = (*setup.rules.deny, *setup.rules.ask, *also)
-    on_paths = (each for each in placed if each.rule.specifier and each.rule.tool in READING_TOOLS)
-    return [PathRule(each, setup.places, restricts=True) for each in on_paths]
-
-
-def is_unreadable(setup: Setup, also: Iterable[PlacedRule] = ()) -> Callable[[Path], bool]:
-    """Blocks."""
-    rules = unreadable_rules(setup, also)
-    return lambda path: any(rule.covers(path) for rule in rules)

@@ -5,27 +5,23 @@ import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.errors import ContextOverflowError, IsolationError, ModelError, StorageError, UsageError
-from depute.core.events import Notice, Preamble, Recorder
+from depute.core.events import Notice
 from depute.core.model import Model
 from depute.core.receipt import Report
 from depute.delegation.claims import Claim
 from depute.delegation.clock import Clock
-from depute.delegation.node import Node, StopCause
+from depute.delegation.node import StopCause
 from depute.delegation.seat import Seat, Seating
 from depute.loop.budget import Account
 from depute.loop.outcome import Ending
 from depute.loop.review import Reviewer
 from depute.providers.registry import Choice
 from depute.runtime.assembly import Assembly
-from depute.runtime.blueprint import Blueprint
 from depute.runtime.equipment import Equipment
-from depute.runtime.receipts import STOPPINGS, Clerk
-from depute.runtime.recorder import State
-from depute.runtime.services import Services
+from depute.runtime.receipts import STOPPINGS
 
 if TYPE_CHECKING:
     from depute.runtime.premises import Premises
@@ -33,15 +29,8 @@ if TYPE_CHECKING:
 _log = logging.getLogger("depute")
 
 
-class Execution(Struct, kw_only=True):
-    node: Node
-    blueprint: Blueprint
-    preamble: Preamble
-    state: State
-    recorder: Recorder
-    services: Services
+class Execution(Assembly, kw_only=True):
     claim: Claim | None
-    clerk: Clerk
     open_account: Callable[[Model], Account]
     fall_back: Callable[[ModelError], Choice | None]
     """The model to go on with when one fails, if there is another."""
@@ -123,37 +112,26 @@ class Execution(Struct, kw_only=True):
         return Equipment(blueprint, services, self.node, self.state, self.recorder, self.premises, no_undo)
 
     async def _work_on(self, chosen: Choice | Model, seat: Seat, clock: Clock) -> Ending | None:
-        self.equipment = await self._equip()
-        assembly = Assembly(
-            node=self.node,
-            blueprint=self.blueprint,
-            preamble=self.preamble,
-            state=self.state,
-            recorder=self.recorder,
-            services=self.services,
-            clerk=self.clerk,
-            equipment=self.equipment,
-            seat=seat,
-        )
+        equipment = self.equipment = await self._equip()
         while True:
             model = await self.services.open_model(chosen, self.node.id)
             clock.start()
             try:
-                return await self._loop_on(chosen, model, assembly, clock)
+                return await self._loop_on(chosen, model, equipment, seat, clock)
             except ModelError as error:
                 if not (other := self.fall_back(error)):
                     raise
                 chosen = other
 
     async def _loop_on(
-        self, chosen: Choice | Model, model: Model, assembly: Assembly, clock: Clock
+        self, chosen: Choice | Model, model: Model, equipment: Equipment, seat: Seat, clock: Clock
     ) -> Ending | None:
         if model.info.price is None:
             held_to = f"it is held to {self.services.setup.unpriced_tokens:,} tokens, not to a sum"
             self.recorder.emit(Notice(f"{model.info.name} has no known price, so {held_to}."))
         account = self.open_account(model)
         account.queueing = clock.queueing
-        loop, crew = assembly.build(chosen, model, account)
+        loop, crew = self.build(chosen, model, account, equipment, seat)
         self.reviewer = loop.reviewer
         try:
             if self.focus is not None:

@@ -16,6 +16,7 @@ from depute.runtime.opening import open_run
 from depute.runtime.options import Options
 from depute.runtime.steps import Steps
 from depute.runtime.tree import Tree
+from depute.runtime.unreadable import is_unreadable
 from depute.tools.function import FunctionTool
 
 
@@ -88,7 +89,7 @@ class Handle:
 
     def hidden_from(self, agents: Iterable[Agent | str] = ()) -> Callable[[Path], bool]:
         """A test of whether Read rules, the run's or these agents', keep a file from a model. Blocks."""
-        return casting.hidden_from(agents, self._open().services.setup)
+        return is_unreadable(self._open().services.setup, agents)
 
     def share(self, *functions: Callable[..., Any]) -> None:
         """Gives these tools to each agent that starts from now on, at any depth, unless a rule denies it."""

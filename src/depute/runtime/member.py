@@ -9,13 +9,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.agent import Agent
-from depute.core.errors import ContextOverflowError, LimitError, ModelError, StorageError, UsageError
+from depute.core.errors import (
+    LimitError,
+    ModelError,
+    UntrustedGuardError,
+    UsageError,
+)
 from depute.core.events import (
     Event,
     Forked,
     Notice,
     Preamble,
-    Prompted,
     Received,
     Recorder,
     Resumed,
@@ -27,18 +31,19 @@ from depute.core.text import well_formed
 from depute.delegation.claims import Claim
 from depute.delegation.mentions import mentions
 from depute.delegation.node import Node, StopCause, Wish
-from depute.journal.file import Journal, Scribe, read_journal
+from depute.journal.file import Journal, Scribe
 from depute.journal.summary import Summary
 from depute.loop.outcome import Ending
 from depute.permissions.policy import on_agent
 from depute.providers.registry import Choice
 from depute.runtime import forks
 from depute.runtime.access import AgentAccess, Bounds
-from depute.runtime.announcing import announce, budget_of
+from depute.runtime.announcing import announce, beginning, budget_of, going_on
 from depute.runtime.blueprint import Blueprint, draw_up
 from depute.runtime.connecting import connected
 from depute.runtime.execution import Execution
 from depute.runtime.ledger import Ledger
+from depute.runtime.models import fallback_for
 from depute.runtime.order import Order
 from depute.runtime.receipts import Clerk
 from depute.runtime.recorder import AgentRecorder, State
@@ -148,20 +153,11 @@ class Member(Node):
         state, recorder = await self._open_journal()
         started = self._started(blueprint)
         if is_stored:
-            recorder.emit(Resumed(started))
-            host, folder = self._services.setup.host, blueprint.policy.terms.places.working_folder
-            if host and (news := host.news_for(self.id, folder)):
-                recorder.emit(Received(well_formed(news), from_caller=False))
-        elif inheritance:
-            preamble, forked = inheritance
-            recorder.emit(replace(started, system=preamble.system, tools=preamble.tools, gist=preamble.gist))
-            recorder.emit(forked)
-            if self.parent:
-                recorder.emit(Prompted(forks.DIRECTIVE))
+            opening = going_on(started, self.id, blueprint, self._services.setup)
         else:
-            recorder.emit(started)
-        for notice in blueprint.notices:
-            recorder.emit(Notice(well_formed(notice)))
+            opening = beginning(started, inheritance, is_child=bool(self.parent))
+        for event in (*opening, *(Notice(well_formed(each)) for each in blueprint.notices)):
+            recorder.emit(event)
         self.listen(state.inbox, recorder)
         try:
             return await Execution(
@@ -183,11 +179,11 @@ class Member(Node):
             self._access = None
 
     async def _open_journal(self) -> tuple[State, Recorder]:
-        is_stored = self.summary.task is not None
-        state = await asyncio.to_thread(lambda: State(self._history())) if is_stored else State(())
+        run, is_stored = self._services.run, self.summary.task is not None
+        state = await asyncio.to_thread(lambda: State(run.history(self.id))) if is_stored else State(())
         recorder = AgentRecorder(
             (self.id, self.parent.id if self.parent else None),
-            Journal(self._services.run.journal(self.id), self._shared.scribe, goes_on=is_stored),
+            Journal(run.journal(self.id), self._shared.scribe, goes_on=is_stored),
             [state.apply, self.summary.apply],
             [self._broadcast, self._services.publish],
         )
@@ -199,7 +195,8 @@ class Member(Node):
         if self.parent and self.order.role == "fork":
             addition = self._services.setup.options.get("append_subagent_system_prompt")
             self.mail[0].text = "\n\n".join(filter(None, [self.mail[0].text, addition]))
-            return forks.inherit(await asyncio.to_thread(self.parent._history), to_last_reply=True)
+            history = await asyncio.to_thread(self._services.run.history, self.parent.id)
+            return forks.inherit(history, to_last_reply=True)
         ancestor, self.ancestor = self.ancestor, ()
         return forks.inherit(ancestor, to_last_reply=False) if ancestor else None
 
@@ -244,7 +241,7 @@ class Member(Node):
         )
         blueprint = await draw_up(self.order, station, self._services)
         if blueprint.refusal:
-            raise UsageError(blueprint.refusal)
+            raise (UntrustedGuardError if blueprint.needs_trust else UsageError)(blueprint.refusal)
         for message in self.mail:
             blueprint.check_mentions(message.mentioned)
         self.order, self._access = blueprint.order, blueprint.access
@@ -265,23 +262,11 @@ class Member(Node):
         names = mentions(text) if self.order.role == "main" else ()
         return Received(text, mentioned=tuple(self._services.setup.roster.find(name).name for name in names))
 
-    def _history(self) -> list[StoredEvent]:
-        path = self._services.run.journal(self.id)
-        try:
-            return list(read_journal(path))
-        except OSError as error:
-            raise StorageError(f"The journal {path} cannot be read: {error.strerror}.") from None
-
     def _started(self, blueprint: Blueprint) -> Started:
         return announce(self, self.order, blueprint, self._services, self._shared.ledger.round)
 
     def _fall_back(self, blueprint: Blueprint, recorder: Recorder, error: ModelError) -> Choice | None:
-        """A child never leaves its provider, since its file may have chosen where its code has to stay."""
-        name, failed = self._services.setup.options.get("fallback_model"), self.order.model
-        if not name or isinstance(error, ContextOverflowError) or not isinstance(failed, Choice):
-            return None
-        other = self._services.providers.fallback(name, failed)
-        if other.name == failed.name or (self.parent and other.provider != failed.provider):
+        if not (other := fallback_for(self.order.model, error, self._services, is_child=bool(self.parent))):
             return None
         self.order = replace(self.order, model=replace(other, warnings=()))
         recorder.emit(Notice(well_formed(f"{error} Going on with {other.name}.")))

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from depute.core.agent import Agent
-from depute.core.errors import UsageError
+from depute.core.errors import ContextOverflowError, ModelError, UsageError
 from depute.core.model import Model
 from depute.providers.registry import Choice
 from depute.runtime.order import Order
@@ -69,3 +69,12 @@ def _choose(order: Order, parents: Choice | Model | None, services: Services) ->
     # The user did not write a built-in agent's alias, so its falling back to the main model is no news.
     warnings = main.warnings + (() if built_in and not order.model else chosen.warnings)
     return replace(chosen, warnings=warnings), why
+
+
+def fallback_for(failed: object, error: ModelError, services: Services, *, is_child: bool) -> Choice | None:
+    """A child never leaves its provider, since its file may have chosen where its code has to stay."""
+    name = services.setup.options.get("fallback_model")
+    if not name or isinstance(error, ContextOverflowError) or not isinstance(failed, Choice):
+        return None
+    other = services.providers.fallback(name, failed)
+    return None if other.name == failed.name or (is_child and other.provider != failed.provider) else other

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from depute.core.errors import ChangeError, UsageError
 from depute.core.events import StoredEvent
 from depute.core.places import Places
-from depute.journal.file import read_journal
 from depute.journal.runs import ClusterRun, Manifest, Run, Runs
 from depute.journal.summary import Summary
 from depute.runtime.options import Options
@@ -97,7 +96,7 @@ def _take_up_changes(run: Run, stored: Manifest, setup: Setup) -> None:
 
 def _fork(source: Run, runs: Runs, options: Options) -> Opening:
     setup = _set_up_again(_stored_manifest(source), options, goes_on=False)
-    ancestor = list(read_journal(source.journal(principal(source.summaries(), source.id).id)))
+    ancestor = source.history(principal(source.summaries(), source.id).id)
     run = runs.new(options.get("session_id"))
     return Opening(setup=setup, run=run, manifest=manifest_of(setup), ancestor=ancestor)
 

@@ -158,15 +158,15 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
         return value not in ("0", "false", "no", "off") if value else None
 
 
-def load_setup(options: Options, beneath: Sequence[Layer] = ()) -> Setup:
-    """`beneath` are settings from another machine."""
+def load_setup(options: Options, beneath: Sequence[Layer] = (), on_trust: str = "") -> Setup:
+    """For a worker, `beneath` are the submitter's settings, and `on_trust` replaces the usual advice."""
     _check_options(options)
     withhold(options.get("withhold") or ())
     users = places = find_places(options.get("cwd"), options.get("add_dirs") or ())
     if folder := options.get("config_dir"):
         places = find_places(folder, users.extra_dirs)
     trusted = bool(options.get("trust")) or is_trusted(users)
-    setup = _read_setup(options, places, users, beneath, trusted=trusted)
+    setup = _read_setup(options, places, users, beneath, on_trust, trusted=trusted)
     if not options.get("work_dir"):
         return setup
     from depute.runtime.visiting import visiting
@@ -175,7 +175,7 @@ def load_setup(options: Options, beneath: Sequence[Layer] = ()) -> Setup:
 
 
 def _read_setup(
-    options: Options, places: Places, users: Places, beneath: Sequence[Layer], *, trusted: bool
+    options: Options, places: Places, users: Places, beneath: Sequence[Layer], on_trust: str, *, trusted: bool
 ) -> Setup:
     settings, left_out = load_settings(places, trusted=trusted)
     sources = SOURCES if (chosen := options.get("setting_sources")) is None else chosen
@@ -201,9 +201,8 @@ def _read_setup(
     library = Library(places, given, sources, plugins.plugins, trusted=trusted)
     notices = [*plugins.notices, *servers.notices]
     if left_out := [*left_out, *claude.left_out, *plugins.left_out, *servers.left_out]:
-        notices.append(
-            f"This folder is not trusted, so depute left out {'; '.join(left_out)}. See `depute trust`."
-        )
+        advice = on_trust or "See `depute trust`."
+        notices.append(f"This folder is not trusted, so depute left out {'; '.join(left_out)}. {advice}")
     vetter, pool = Vetter.of(options, claude), options.get("tools")
     return Setup(
         options=options,

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from depute.core.layers import Layer
 from depute.hooks.hook import GUARD, CommandHandler, Hooks
@@ -23,9 +24,12 @@ class Vetted(Struct, frozen=True):
     hooks: Hooks = Hooks()
     notices: tuple[str, ...] = ()
     refusal: str | None = None
+    needs_trust: bool = False
+    """Whether that is the reason for `refusal`."""
 
     def __add__(self, other: "Vetted") -> "Vetted":
-        return Vetted(self.hooks + other.hooks, self.notices + other.notices, self.refusal or other.refusal)
+        refusing = self if self.refusal else other
+        return replace(refusing, hooks=self.hooks + other.hooks, notices=self.notices + other.notices)
 
 
 class Vetter(Struct, frozen=True, kw_only=True):
@@ -96,6 +100,7 @@ def _untrusted(reading: Reading, source: str) -> Vetted:
     ):
         return Vetted(
             refusal=f"{source} has a PreToolUse hook, which cannot run because this folder is not trusted. "
-            "Pass --trust to run it, or --no-project-hooks to go without that guard."
+            "Pass --trust to run it, or --no-project-hooks to go without that guard.",
+            needs_trust=True,
         )
     return Vetted(notices=(f"This folder is not trusted, so depute left out the hooks of {source}.",))

@@ -12,11 +12,11 @@ from depute.core.errors import IsolationError, UsageError
 from depute.core.work import Work
 from depute.journal.steps import digest
 from depute.runtime import footprint
-from depute.runtime.confining import is_unreadable
 from depute.runtime.copying import make_copy
 from depute.runtime.services import Services
 from depute.runtime.site import Site
 from depute.runtime.siting import places_at
+from depute.runtime.unreadable import is_unreadable
 from depute.workspace.changes.results import Results
 from depute.workspace.isolation import saving, shared
 from depute.workspace.isolation.layout import Copy

@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from depute.cluster.papers import Charter, SentAgent, SentRule
-from depute.cluster.preferences import layers_of
 from depute.core.agent import MODES, Agent, Mode
 from depute.core.errors import UsageError
 from depute.core.rules import PlacedRule, Rule, Rules
 from depute.core.settings import Limits
 from depute.definitions.definition import Definition
 from depute.definitions.roster import Library
-from depute.runtime.options import Options
-from depute.runtime.setup import Setup, load_setup
+from depute.runtime.setup import Setup
 from depute.runtime.staging import moved_rules
+from depute.workspace.changes.record import CLONED
 
 _DEFAULT_LIMITS = asdict(Limits())
 _NEEDS_TRUST = "because the worker was started without --trust"
@@ -61,23 +60,21 @@ class Capper(Struct, frozen=True, kw_only=True):
     def _capped(self, name: str, asked: int) -> int:
         return int(min(asked, self._caps.get(name, asked)))
 
-    def setup_in(self, root: Path, state: Path, *, is_the_submitters: bool, also: SentAgent | None) -> Setup:
-        """For work in the checkout at `root`. Blocks. Raises `UsageError`."""
-        own, charter, limits = self.own, self.charter, self.limits
-        (cwd := root / (charter.subfolder if is_the_submitters else "")).mkdir(parents=True, exist_ok=True)
-        trusted = self.trusts and charter.is_trusted and is_the_submitters
-        preferred = charter.preferences
-        sent = layers_of(preferred, charter.root, root)
-        setup = load_setup(cast("Options", self._options() | {"cwd": cwd, "trust": trusted}), sent)
-        sent_from = Path(charter.root) if is_the_submitters else None
-        places = replace(
-            setup.places, state=state, hidden=(own.places.state, self.store), sent_from=sent_from
-        )
+    def on_trust(self, *, is_the_submitters: bool) -> str:
+        """Where the usual advice, to trust the folder, is not enough."""
+        if not is_the_submitters:
+            return "A repository that an item names is never trusted."
+        if self.charter.origin.startswith(CLONED) and not self.charter.is_trusted:
+            return "A schedule is trusted only when it is added, and only for its branch's own upstream."
+        return "" if self.trusts else "On a cluster, trust also takes `depute worker --trust`."
+
+    def apply(self, setup: Setup, root: Path, also: SentAgent | None) -> Setup:
+        """To what the checkout at `root` gave under `options`. Blocks."""
+        own, charter, preferred = self.own, self.charter, self.charter.preferences
         # The checkout's own agents were sent if they count, and a stranger's must not hide a bundled one.
-        library = Library(places, list(map(self._defined, filter(None, (also, *charter.agents)))), ())
+        library = Library(setup.places, list(map(self._defined, filter(None, (also, *charter.agents)))), ())
         return replace(
             setup,
-            places=places,
             library=library,
             roster=library.scan(),
             rules=setup.rules + self._rules(root),
@@ -92,15 +89,16 @@ class Capper(Struct, frozen=True, kw_only=True):
             environ={**setup.environ, "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"},  # Its notes would stay here.
             settings=replace(
                 own.settings,
-                limits=limits,
+                limits=self.limits,
                 undo=True,  # The snapshots are what another worker goes on from.
                 writable=(*own.settings.writable, *(charter.writable if self.trusts else ())),
             ),
             subagent_turns=self._capped("max_turns", charter.subagent_turns),
-            notices=(*map(self._for_the_submitter, setup.notices), *self._notices()),
+            notices=(*setup.notices, *self._notices()),
         )
 
-    def _options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, Any]:
+        """Raises `UsageError`."""
         own, asked = self.own.options, self.charter.options
         model = asked.get("model") or self.charter.model
         for name in filter(None, (model, asked.get("fallback_model"))):
@@ -167,13 +165,6 @@ class Capper(Struct, frozen=True, kw_only=True):
         pairs = [(one, other) for one in own for other in asked]
         both = [*pairs, *((other, one) for one, other in pairs)]
         return tuple(dict.fromkeys(narrow for wide, narrow in both if wide.rule.names(narrow.rule.tool)))
-
-    def _for_the_submitter(self, notice: str) -> str:
-        return (
-            notice
-            if self.trusts
-            else notice.replace("See `depute trust`.", "That takes `depute worker --trust`.")
-        )
 
     def _notices(self) -> Iterator[str]:
         if lowered := self._lowered:

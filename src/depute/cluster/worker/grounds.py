@@ -3,15 +3,20 @@
 import asyncio
 import os
 from pathlib import Path
+from typing import cast
+
+from msgspec.structs import replace
 
 from depute.cluster.papers import SentAgent
+from depute.cluster.preferences import layers_of
 from depute.cluster.shipping.cloning import clone
 from depute.cluster.shipping.remotes import Remote, local_path
 from depute.cluster.shipping.unpacking import unpack
 from depute.cluster.worker.capping import Capper
 from depute.core.calling import to_the_end
 from depute.core.errors import GitError
-from depute.runtime.setup import Setup
+from depute.runtime.options import Options
+from depute.runtime.setup import Setup, load_setup
 from depute.workspace import git
 from depute.workspace.changes.record import CLONED
 from depute.workspace.sandbox.folders import remove_tree
@@ -46,13 +51,28 @@ class Ground:
         """Raises `UsageError`."""
         if (key := repr(also)) not in self._setups:
             self._setups[key] = await asyncio.to_thread(
-                self._capper.setup_in,
-                self.root,
-                self.folder / "state",
-                is_the_submitters=self._remote is None,
-                also=also,
+                lambda: self._capper.apply(self._load(), self.root, also)
             )
         return self._setups[key]
+
+    def _load(self) -> Setup:
+        capper, charter, is_the_submitters = self._capper, self._capper.charter, self._remote is None
+        (cwd := self.root / (charter.subfolder if is_the_submitters else "")).mkdir(
+            parents=True, exist_ok=True
+        )
+        trusted = capper.trusts and charter.is_trusted and is_the_submitters
+        setup = load_setup(
+            cast("Options", capper.options() | {"cwd": cwd, "trust": trusted}),
+            layers_of(charter.preferences, charter.root, self.root),
+            capper.on_trust(is_the_submitters=is_the_submitters),
+        )
+        places = replace(
+            setup.places,
+            state=self.folder / "state",
+            hidden=(capper.own.places.state, capper.store),
+            sent_from=Path(charter.root) if is_the_submitters else None,
+        )
+        return replace(setup, places=places)
 
     async def git_status(self) -> str | None:
         self._status = self._status or asyncio.create_task(

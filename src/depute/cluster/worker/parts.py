@@ -17,7 +17,7 @@ from depute.cluster.worker.restoring import save_copies
 from depute.cluster.worker.sittings import Sitting
 from depute.cluster.worker.working import alone, work
 from depute.core.calling import to_the_end
-from depute.core.errors import GitError, StorageError, UsageError
+from depute.core.errors import GitError, StorageError, UntrustedGuardError, UsageError
 from depute.core.receipt import Cause
 from depute.core.stored_json import as_json, load_json, save_json
 from depute.core.text import well_formed
@@ -28,7 +28,6 @@ from depute.runtime.api import Runtime
 from depute.runtime.redaction import redact
 from depute.workflows.each import Result
 from depute.workflows.shortfall import is_worth_reducing
-from depute.workspace.changes.record import CLONED
 from depute.workspace.sandbox import Sandbox
 from depute.workspace.sandbox.folders import remove_tree
 
@@ -153,19 +152,11 @@ class Part(Struct, kw_only=True):
                 return Answer(result=result, is_settled=is_settled, agents=tuple(host.run.shown))
         except GitError as error:
             return self._failed("isolation", f"{error}".removesuffix(".") + ".")
+        except UntrustedGuardError as error:
+            advice = self.sitting.capper.on_trust(is_the_submitters=not self.job.remote_for(self.index))
+            return self._failed("hook", f"A worker cannot run it: {error} {advice}".rstrip())
         except UsageError as error:
-            if "not trusted" in str(error):
-                return self._failed("hook", f"A worker cannot run it: {error}{self._on_trust()}")
             return self._failed("model_error", f"A worker cannot run it: {error}")
-
-    def _on_trust(self) -> str:
-        """The usual advice, to trust the folder, is not enough here."""
-        charter = self.sitting.capper.charter
-        if self.job.remote_for(self.index):
-            return " A repository that an item names is never trusted."
-        if charter.origin.startswith(CLONED) and not charter.is_trusted:
-            return " A schedule is trusted only when it is added, and only for its branch's own upstream."
-        return "" if self.sitting.capper.trusts else " On a cluster, that also takes `depute worker --trust`."
 
     def _to_combine(self) -> list[Result]:
         answers = (
