@@ -22,11 +22,15 @@ def can_ask() -> bool:
     try:
         return os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp()
     except OSError:
-        return sys.stderr.isatty() and sys.stdin.isatty()
+        return sys.stderr.isatty() and _reads_a_terminal()
 
 
 def is_interactive() -> bool:
-    return can_ask() and sys.stdin.isatty()
+    return can_ask() and _reads_a_terminal()
+
+
+def _reads_a_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
 
 
 class Approver:
