@@ -20,7 +20,7 @@ from depute.testing import call
 from tests.support.agents import agent, run_script, write, write_agent
 from tests.support.cli import COMMAND, depute, on_a_terminal
 from tests.support.hooks import hooks, set_hooks, specific
-from tests.support.servers import KEY, Call, ModelServer, Say
+from tests.support.servers import KEY, Call, ModelServer, Say, set_environ
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -66,8 +66,7 @@ def test_what_chose_the_model(log, project, home, monkeypatch, environ, field, c
     write_agent(project, "mine", f"tools: Read\n{field}")
     write(home / ".config/depute/config.toml", config)
     with ModelServer(["Done."]) as server:
-        for name, value in (server.environ() | environ).items():
-            monkeypatch.setenv(name, value)
+        set_environ(monkeypatch, (server.environ() | environ))
         report = api.run("mine", "Go.")
     assert [each for each in (*reasons, f"mine gets {report.model}:") if each not in log.text] == []
 

@@ -8,7 +8,7 @@ import pytest
 import depute as api
 from depute.testing import ScriptedModel
 from tests.support.agents import agent, write_agent
-from tests.support.cli import depute
+from tests.support.cli import depute, lines
 from tests.support.servers import Fail, ModelServer, Say
 
 pytestmark = pytest.mark.slow
@@ -20,10 +20,6 @@ SWEEP = ("run", "reader", "--each-line", "-", "--session-id", "sweep")
 def agents(project):
     write_agent(project, "reader", "tools: Read\nmodel: haiku")
     write_agent(project, "judge", "tools: Read\nmodel: opus")
-
-
-def lines(count):
-    return "".join(f"{number}\n" for number in range(count)).encode()
 
 
 def shown(run_id):

@@ -11,7 +11,7 @@ import pytest
 
 from depute.core.model import Usage
 from tests.support.agents import write, write_agent
-from tests.support.cli import COMMAND, depute, on_a_terminal
+from tests.support.cli import COMMAND, depute, json_lines, lines, on_a_terminal
 from tests.support.servers import Call, Fail, ModelServer, Say
 
 pytestmark = pytest.mark.slow
@@ -32,14 +32,6 @@ def echo(request):
 def run(script, *arguments, **more):
     with ModelServer(script) as server:
         return depute("run", *arguments, environ=server.environ(), **more), server
-
-
-def lines(count):
-    return "".join(f"{number}\n" for number in range(count)).encode()
-
-
-def receipts(done):
-    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 def test_a_thousand_files_killed_halfway_and_resumed(project):
@@ -64,7 +56,7 @@ def test_a_thousand_files_killed_halfway_and_resumed(project):
         has_resumed = True
         write(project / "files/0000-new.txt", "")
         done = depute("resume", environ=server.environ())
-    results = sorted((each["index"], each["item"], each["report"]) for each in receipts(done))
+    results = sorted((each["index"], each["item"], each["report"]) for each in json_lines(done))
     assert (done.returncode, results) == (0, [(n, name, f"Did {name}") for n, name in enumerate(names)])
     requests = Counter(request.prompts[0] for request in server.requests)
     assert {requests[name] for name in finished} == {1}
@@ -107,7 +99,7 @@ def test_a_budget_that_runs_out_is_raised_by_resuming():
         assert "--max-budget-usd MORE" in done.stderr
         assert 0 < len(server.requests) < 30
         done = depute("resume", "--max-budget-usd", "5", "--output-format", "json", environ=server.environ())
-    *items, combined = receipts(done)
+    *items, combined = json_lines(done)
     assert (done.returncode, [each["status"] for each in items]) == (0, ["completed"] * 40)
     assert (combined["item"], combined["report"]) == (None, "Done.")
 
@@ -141,7 +133,7 @@ def test_the_schema_is_the_reducers():
 def test_a_stream_has_each_item_and_one_result():
     flags = ["--each", "*.py", "--output-format", "stream-json", "--json-schema", SCHEMA]
     done, _ = run(['{"value": 1}'], "reader", *flags)
-    *_, item, result = receipts(done)
+    *_, item, result = json_lines(done)
     assert (item["type"], item["item"], item["output"]) == ("item", "app.py", {"value": 1})
     assert (result["type"], result["is_error"]) == ("result", False)
 
@@ -173,7 +165,7 @@ def test_all_together_with_odd_names(project):
     flags = ["--until", "test -s '{}.out'", "--judge", "reader", "--rounds", "2", "--isolation", "worktree"]
     flags += ["--each-line", "-", "--output-format", "json", "--permission-mode", "acceptEdits"]
     done, _ = run(script, "writer", *flags, stdin=f"{odd}\nidle".encode())
-    made, idle = sorted(receipts(done), key=lambda each: each["index"])
+    made, idle = sorted(json_lines(done), key=lambda each: each["index"])
     assert (made["status"], made["rounds"], made["changed_files"]) == ("completed", 2, [f"{odd}.out"])
     assert (done.returncode, idle["status"], idle["cause"]) == (1, "partial", "until")
     assert made["apply_command"] in done.stderr

@@ -6,13 +6,12 @@ import os
 import shutil
 import signal
 import threading
-import time
 from pathlib import Path
 
 import pytest
 
 import depute as library
-from tests.support.cli import depute
+from tests.support.cli import depute, wait_for
 from tests.support.servers import Call, Fail, ModelServer, Say
 from tests.support.trees import hand_on_wire as hand
 from tests.support.trees import on_wire
@@ -46,13 +45,6 @@ class Live:
     def finish(self):
         self.release.set()
         return self("tasks", "logs", self.id, "--follow").stdout
-
-
-def wait_for(is_so):
-    deadline = time.monotonic() + 30
-    while not is_so():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from click import ClickException
 from depute.cli import cli
 from depute.core.errors import UsageError
 from tests.support.agents import write, write_agent
-from tests.support.servers import ModelServer
+from tests.support.servers import ModelServer, set_environ
 
 
 @pytest.fixture
@@ -27,8 +27,7 @@ def serve(monkeypatch):
 
         def start(script, **options):
             server = stack.enter_context(ModelServer(script, **options))
-            for name, value in server.environ().items():
-                monkeypatch.setenv(name, value)
+            set_environ(monkeypatch, server.environ())
             return server
 
         yield start

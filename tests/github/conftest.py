@@ -3,6 +3,7 @@ import pytest
 from depute.core import withholding
 from depute.github import client
 from tests.support.github import GitHub
+from tests.support.servers import set_environ
 
 
 @pytest.fixture(autouse=True)
@@ -14,6 +15,5 @@ def fresh_process(monkeypatch):
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     with GitHub(tmp_path) as hub:
-        for name, value in hub.environ().items():
-            monkeypatch.setenv(name, value)
+        set_environ(monkeypatch, hub.environ())
         yield hub

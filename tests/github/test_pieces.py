@@ -20,6 +20,7 @@ from depute.github.site import Site, take_token
 from depute.github.target import Target
 from tests.github.support import commands_in
 from tests.support.github import REPOSITORY, TOKEN, Answer, GitHub, primary_limit, refusal, secondary_limit
+from tests.support.servers import set_environ
 
 TARGET = Target(
     site=Site("https://api.github.com", REPOSITORY), number=7, head="a", merge_base="b", folder=""
@@ -77,8 +78,7 @@ def test_a_wrong_variable_is_named(monkeypatch, name, value):
 
 
 def test_the_token_leaves_the_environment_under_every_name(monkeypatch):
-    for name, value in {"GITHUB_TOKEN": "other", "GH_TOKEN": f"{TOKEN}\n", "URL": f"x:{TOKEN}@y"}.items():
-        monkeypatch.setenv(name, value)
+    set_environ(monkeypatch, {"GITHUB_TOKEN": "other", "GH_TOKEN": f"{TOKEN}\n", "URL": f"x:{TOKEN}@y"})
     assert take_token() == take_token() == TOKEN
     assert not {"GITHUB_TOKEN", "GH_TOKEN", "URL"} & os.environ.keys()
 

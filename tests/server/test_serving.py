@@ -14,9 +14,10 @@ from mcp import Client, StdioServerParameters, types
 
 from depute.core.model import Usage
 from tests.support.agents import write
-from tests.support.cli import COMMAND, depute
+from tests.support.cli import COMMAND, depute, is_running
 from tests.support.servers import Call, ModelServer, Say
 from tests.support.serving import id_in, use
+from tests.support.trees import until
 
 pytestmark = pytest.mark.slow
 both_protocols = pytest.mark.parametrize("mode", ["legacy", "auto"])
@@ -29,17 +30,6 @@ async def connected(server, *flags, cwd=None, **options):
     launch = StdioServerParameters(command=command, args=[*arguments, "mcp", *flags], env=environ, cwd=cwd)
     async with asyncio.timeout(90), Client(launch, **options) as client:
         yield client
-
-
-async def until(is_so):
-    async with asyncio.timeout(30):
-        while not is_so():
-            await asyncio.sleep(0.05)
-
-
-def is_running(command):
-    listing = subprocess.run(["ps", "-Ao", "args"], capture_output=True, text=True, check=True).stdout
-    return command in listing.splitlines()
 
 
 @both_protocols

@@ -1,10 +1,12 @@
 """Running the real command, in a process of its own."""
 
+import json
 import os
 import pty
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 
 COMMAND = [sys.executable, "-m", "depute"]
@@ -48,3 +50,25 @@ def on_a_terminal(arguments, environ, answers, status=0):
     watchdog.cancel()
     assert (process.wait(), answers) == (status, []), shown
     return shown.decode()
+
+
+def lines(count):
+    """Items for `--each-line -`."""
+    return "".join(f"{number}\n" for number in range(count)).encode()
+
+
+def json_lines(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return found
+
+
+def is_running(command):
+    listing = subprocess.run(["ps", "-Ao", "args"], capture_output=True, text=True, check=True).stdout
+    return command in listing.splitlines()

@@ -6,24 +6,15 @@ import json
 import os
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, suppress
 
 from depute import apply
 from tests.support.agents import write
-from tests.support.cli import COMMAND, depute
+from tests.support.cli import COMMAND, depute, wait_for
 from tests.support.servers import Call, ModelServer
 
 # So that a lost worker is noticed soon.
 HEARTBEAT = "[limits]\nheartbeat_seconds = 4\n"
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return found
 
 
 def free_port():

@@ -220,3 +220,8 @@ async def _say(http, say, request):
         await response.write(frame({"type": "ping"}) if request.protocol == "anthropic" else b": ping\n\n")
         await asyncio.sleep(0.005)
     return response
+
+
+def set_environ(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)

@@ -1,11 +1,11 @@
 import pytest
 
 from tests.support.collector import Collector
+from tests.support.servers import set_environ
 
 
 @pytest.fixture
 def collector(project, monkeypatch):
     with Collector() as collector:
-        for name, value in collector.environ().items():
-            monkeypatch.setenv(name, value)
+        set_environ(monkeypatch, collector.environ())
         yield collector

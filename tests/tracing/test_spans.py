@@ -11,7 +11,7 @@ from depute.core.model import Usage
 from depute.testing import ModelError, Price, Reply, ScriptedModel, call
 from depute.tracing.invocation import Invocation
 from tests.support.agents import agent, run_script, write, write_agent
-from tests.support.servers import KEY, Fail, ModelServer, Say
+from tests.support.servers import KEY, Fail, ModelServer, Say, set_environ
 from tests.support.trees import hand, run_tree
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -56,8 +56,7 @@ def test_a_continued_child_is_under_the_message(collector):
 def test_a_request_with_its_retries_usage_and_cost(collector, monkeypatch):
     script = [Fail(529, headers={"retry-after": "0"}), Say("Done.", usage=Usage(100, 7, 2000, 30))]
     with ModelServer(script) as server:
-        for name, value in server.environ().items():
-            monkeypatch.setenv(name, value)
+        set_environ(monkeypatch, server.environ())
         report = depute.run(agent(tools=[]), "Go.", model="haiku")
     (chat,), (invocation,) = collector.named("chat"), collector.named("invoke_agent tester")
     shared = {
@@ -78,8 +77,7 @@ def test_a_request_with_its_retries_usage_and_cost(collector, monkeypatch):
 
 def test_a_fallback_has_a_span_of_its_own(collector, monkeypatch):
     with ModelServer([Fail(404), "Done."]) as server:
-        for name, value in server.environ("gemini").items():
-            monkeypatch.setenv(name, value)
+        set_environ(monkeypatch, server.environ("gemini"))
         depute.run(agent(tools=[]), "Go.", model="gemini:first", fallback_model="gemini:second")
     assert (errors(collector, "chat first"), errors(collector, "chat second")) == (["model_error"], [None])
     assert {span.facts["gen_ai.provider.name"] for span in collector.spans} == {"gcp.gemini"}

@@ -15,7 +15,7 @@ from depute.tui.commands.desk import words_of
 from tests.support.agents import write
 from tests.support.commands import conversation, printed_by, refusal_of, restarted_by
 from tests.support.plugins import write_plugin
-from tests.support.servers import Call, ModelServer
+from tests.support.servers import Call, ModelServer, set_environ
 from tests.support.trees import Cast, forever, hand, hand_on_wire, on_wire
 from tests.support.tui import at_the_terminal
 
@@ -53,8 +53,7 @@ async def test_model_changes_only_to_one_that_can_be_used_and_cost_tells_them_ap
     write(project / "big.txt", "A line of some length.\n" * 500)
     parts = {"main": [hand_on_wire("look", run_in_background=False), "Done.", "Again."], "look": look}
     with ModelServer(on_wire(parts)) as server:
-        for name, value in server.environ().items():
-            monkeypatch.setenv(name, value)
+        set_environ(monkeypatch, server.environ())
         async with at_the_terminal("sonnet", max_budget_usd=7) as user:
             await user.say("main go")
             await user.rests()

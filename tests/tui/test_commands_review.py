@@ -15,14 +15,9 @@ from tests.github import support as pulls
 from tests.support.commands import conversation, printed_by, refusal_of
 from tests.support.github import GitHub
 from tests.support.reviews import PRICES, claim, review_server, ruling, write
-from tests.support.servers import ModelServer
+from tests.support.servers import ModelServer, set_environ
 from tests.support.trees import forever
 from tests.support.tui import at_the_terminal
-
-
-def point_at(server, monkeypatch):
-    for name, value in server.environ().items():
-        monkeypatch.setenv(name, value)
 
 
 def test_a_reviews_flags_drop_none_of_the_conversations_restrictions():
@@ -43,7 +38,7 @@ async def test_a_review_shows_in_the_tree_and_reaches_the_next_prompt(project, m
         return "Fixed it."
 
     with review_server(claim(), others=others) as server:
-        point_at(server, monkeypatch)
+        set_environ(monkeypatch, server.environ())
         async with at_the_terminal("haiku", disallowed_tools=["Read(secret.txt)"]) as user:
             assert "skips the first price" in await printed_by(user, "/review --reviewers code-reviewer")
             await user.sees("skips the first price", "completed: 2 agents")
@@ -67,7 +62,7 @@ async def test_esc_stops_a_review_and_the_command_line_finishes_it(project, monk
         return forever(request) if hangs else ruling()
 
     with review_server(claim(), challenger=challenger) as server:
-        point_at(server, monkeypatch)
+        set_environ(monkeypatch, server.environ())
         async with at_the_terminal("haiku") as user:
             await user.say("/review --reviewers code-reviewer ")
             await user.until(asked.is_set)
@@ -90,8 +85,8 @@ async def test_esc_stops_a_review_and_the_command_line_finishes_it(project, monk
 async def test_a_pull_request_is_reviewed_without_the_conversations_bypass(tmp_path, monkeypatch):
     monkeypatch.setattr(withholding, "_held", {})
     with GitHub(tmp_path) as hub, ModelServer(pulls.reviewers(pulls.claim())) as server:
-        point_at(hub, monkeypatch)
-        point_at(server, monkeypatch)
+        set_environ(monkeypatch, hub.environ())
+        set_environ(monkeypatch, server.environ())
         hub.open_pull(pulls.BASE, pulls.HEAD)
         hub.checkout("main")
         monkeypatch.chdir(hub.folder / "checkout")

@@ -17,7 +17,7 @@ from depute.testing import ScriptedModel
 from depute.tui.start.stakes import stakes_of
 from depute.views.conversations import outlines
 from tests.support.commands import restarted_by
-from tests.support.servers import ModelServer
+from tests.support.servers import ModelServer, set_environ
 from tests.support.trees import forever, hand
 from tests.support.tui import at_the_terminal
 
@@ -45,8 +45,7 @@ async def begins(user):
 @pytest.fixture
 def server(monkeypatch):
     with ModelServer(lambda _: "Yes.") as server:
-        for name, value in server.environ().items():
-            monkeypatch.setenv(name, value)
+        set_environ(monkeypatch, server.environ())
         yield server
 
 

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 import pytest
 
 from depute.journal.runs import Run
-from tests.support.cli import COMMAND, depute
+from tests.support.cli import COMMAND, depute, is_running
 from tests.support.servers import KEY, Call, ModelServer
 from tests.support.trees import forever, hand_on_wire, on_wire
 
@@ -101,11 +101,6 @@ def receipts(home):
     return {each.agent: each.receipt and each.receipt.cause for each in Run(folder).summaries()}
 
 
-def is_sleeping(seconds):
-    listing = subprocess.run(["ps", "-Ao", "args"], capture_output=True, text=True, check=True).stdout
-    return f"sleep {seconds}" in listing.splitlines()
-
-
 def test_a_prompt_is_answered_and_the_conversation_continued(project):
     with ModelServer(["Aardvark.", "Buffalo."]) as server:
         with opened(server, "Name an animal") as terminal:
@@ -159,7 +154,7 @@ def test_a_signal_stops_every_agent_and_the_run_can_go_on(project, home, way):
         "work": [Call("Bash", {"command": f"sleep {seconds}"}), forever],
     }
     with ModelServer(on_wire(parts)) as server, opened(server, "--allowedTools=Bash", "main go") as terminal:
-        terminal.until(lambda: is_sleeping(seconds) and len(server.requests) == 3)
+        terminal.until(lambda: is_running(f"sleep {seconds}") and len(server.requests) == 3)
         if way == "terminated":
             terminal.process.send_signal(signal.SIGCONT)  # As a hang-up does, but here without fail.
             terminal.process.terminate()
@@ -167,7 +162,7 @@ def test_a_signal_stops_every_agent_and_the_run_can_go_on(project, home, way):
         else:
             terminal.close()
             assert terminal.process.wait(30) == 128 + signal.SIGHUP
-    assert not is_sleeping(seconds)
+    assert not is_running(f"sleep {seconds}")
     assert receipts(home) == {"main": "stopped", "general-purpose": "parent_ended"}
     with ModelServer(lambda _: "Done.") as server:
         done = depute("resume", "--output-format", "json", environ=server.environ())
