@@ -4,7 +4,8 @@ from pathlib import Path
 
 from depute.core.places import Places
 from depute.core.rules import Rules
-from depute.permissions.policy import Policy, Terms
+from depute.permissions.policy import Policy
+from depute.permissions.terms import Terms
 from depute.settings.rule_lists import place_rules
 
 ROOT, HOME = Path("/home/u/project"), Path("/home/u")

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from depute.workspace.git import STATUS_LINES, find_root, status_summary
-from depute.workspace.git_folders import git_dirs
+from depute.workspace.git import STATUS_LINES, status_summary
+from depute.workspace.git_folders import find_root, git_dirs
 from tests.workspace.sandbox.harness import fingerprint
 
 

@@ -18,7 +18,7 @@ from depute.runtime.setup import Setup
 from depute.runtime.unreadable import unreadable_rules
 from depute.workspace.changes.blobs import LINK
 from depute.workspace.changes.record import Change, Record
-from depute.workspace.git import find_root
+from depute.workspace.git_folders import find_root
 from depute.workspace.git_program import GitProgram, split
 
 WHOLE_FILES, WHOLE_BYTES = 300, 2 * 1024 * 1024

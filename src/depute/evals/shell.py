@@ -13,7 +13,7 @@ from depute.runtime.setup import Setup
 from depute.runtime.unreadable import unreadable_rules
 from depute.workspace.git_program import committer
 from depute.workspace.sandbox import Sandbox
-from depute.workspace.shell import Confinement
+from depute.workspace.sandbox.confinement import Confinement
 
 _OUTPUT_BYTES = 2000
 COMMITTER = committer(time=1_700_000_000)

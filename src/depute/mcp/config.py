@@ -18,8 +18,6 @@ from depute.mcp.entry import Expander, ServerConfig, UnusableError, parse_entry,
 from depute.mcp.files import ClaudeState, holds_servers, read_claude_state, servers_in
 from depute.mcp.spelling import Spelling
 
-__all__ = ["OwnServers", "ServerConfig", "ServerList", "load_servers", "own_servers", "prefix_of"]
-
 _Scope = Literal["managed", "flag", "local", "project", "user", "plugin"]
 
 

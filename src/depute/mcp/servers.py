@@ -14,8 +14,6 @@ from depute.mcp.kit import Kit
 from depute.mcp.link import load_sdk
 from depute.mcp.terms import Terms
 
-__all__ = ["Kit", "Servers"]
-
 
 class Servers:
     def __init__(

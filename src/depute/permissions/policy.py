@@ -28,8 +28,6 @@ from depute.permissions.decision import Decision, strictest
 from depute.permissions.shell_syntax import parse
 from depute.permissions.terms import Terms
 
-__all__ = ["Decision", "Policy", "Terms", "on_agent"]
-
 
 class Policy:
     def __init__(self, terms: Terms) -> None:

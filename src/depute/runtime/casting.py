@@ -1,6 +1,5 @@
 """What a workflow asks about an agent before it starts one."""
 
-
 from depute.core.agent import Agent
 from depute.core.text import BYTES_PER_TOKEN, byte_size
 from depute.definitions.names import bundled_name

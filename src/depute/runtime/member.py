@@ -34,7 +34,7 @@ from depute.delegation.node import Node, StopCause, Wish
 from depute.journal.file import Journal, Scribe
 from depute.journal.summary import Summary
 from depute.loop.outcome import Ending
-from depute.permissions.policy import on_agent
+from depute.permissions.by_name import on_agent
 from depute.providers.registry import Choice
 from depute.runtime import forks
 from depute.runtime.access import AgentAccess, Bounds

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from depute.core.agent import Agent
 from depute.core.rules import Rule
-from depute.mcp.config import ServerConfig, own_servers
+from depute.mcp.config import own_servers
+from depute.mcp.entry import ServerConfig
 from depute.runtime.setup import Setup
 
 _RESOURCE_TOOLS = ("ListMcpResourcesTool", "ReadMcpResourceTool")

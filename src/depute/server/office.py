@@ -11,9 +11,9 @@ from depute.core.receipt import Report
 from depute.core.tools import Approval, Output
 from depute.definitions.listing import list_within
 from depute.delegation.directory import Directory
+from depute.permissions.by_name import on_agent
 from depute.permissions.decision import Decision
 from depute.permissions.gate import Ask
-from depute.permissions.policy import on_agent
 from depute.runtime.member import Member
 from depute.runtime.opening import open_run
 from depute.runtime.options import Approver, Options

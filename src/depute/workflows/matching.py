@@ -10,7 +10,7 @@ from depute import UsageError
 from depute.core.errors import GitError
 from depute.core.globs import expand_braces
 from depute.core.text import well_formed
-from depute.workspace.git import find_root
+from depute.workspace.git_folders import find_root
 from depute.workspace.git_program import GitProgram, split
 
 MOST_ITEMS = 100_000

@@ -13,8 +13,6 @@ from depute.core.text import printable
 from depute.workspace.git_folders import find_root, git_dirs, is_self_contained
 from depute.workspace.git_program import GitProgram, join, settings_from, split, without_filters
 
-__all__ = ["Git", "Version", "find_root", "status_summary"]
-
 STATUS_LINES = 30
 LINE_LENGTH = 200
 TIMEOUT_SECONDS = 20

@@ -109,10 +109,15 @@ def settings_from(answer: bytes | None) -> list[tuple[str, str]]:
 
 def without_filters(settings: Iterable[str]) -> dict[str, str]:
     """Variables that switch off the filters among these."""
-    names = [name for name in settings if name.startswith("filter.")]
-    keys = {f"GIT_CONFIG_KEY_{place}": name for place, name in enumerate(names)}
-    blanks = {f"GIT_CONFIG_VALUE_{place}": "" for place in range(len(names))}
-    return {**keys, **blanks, "GIT_CONFIG_COUNT": str(len(names))}
+    return as_variables([(name, "") for name in settings if name.startswith("filter.")])
+
+
+def as_variables(settings: Collection[tuple[str, str]], after: int = 0) -> dict[str, str]:
+    """`after` is the number of settings that the environment gives git already."""
+    variables = {"GIT_CONFIG_COUNT": str(after + len(settings))}
+    for place, (name, value) in enumerate(settings, after):
+        variables |= {f"GIT_CONFIG_KEY_{place}": name, f"GIT_CONFIG_VALUE_{place}": value}
+    return variables
 
 
 def committer(time: int | None = None) -> dict[str, str]:

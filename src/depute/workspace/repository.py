@@ -8,7 +8,7 @@ from typing import Any
 
 from depute.core.errors import GitError
 from depute.workspace.git_folders import git_dirs, is_self_contained
-from depute.workspace.git_program import GitProgram, few_or_none, settings_from, split, without_filters
+from depute.workspace.git_program import GitProgram, few_or_none, join, settings_from, split, without_filters
 
 
 class Repository:
@@ -81,6 +81,13 @@ class Repository:
         asked = "".join(f"{each}\n" for each in objects).encode()
         lines = self.word("cat-file", "--batch-check=%(objectname)", stdin=asked).splitlines()
         return {line for line in lines if " " not in line}
+
+    def ignored(self, names: Iterable[str], *options: str) -> set[str]:
+        """Those that an ignore rule matches. With `--no-index`, tracked ones too."""
+        # The prefix keeps a leading colon from being read as pathspec magic.
+        asked = join(f"./{name}" for name in names)
+        answer = self.git("check-ignore", *options, "-z", "--stdin", stdin=asked, accept=(0, 1))
+        return {name.removeprefix("./") for name in split(answer)}
 
     def blobs_in(self, commit: str, names: Collection[str]) -> dict[str, str]:
         """Those of the files that the commit has."""

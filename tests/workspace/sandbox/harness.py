@@ -17,7 +17,7 @@ import depute
 from depute.core.errors import UsageError
 from depute.core.settings import SandboxSettings
 from depute.core.shell import Command
-from depute.workspace.shell import Confinement
+from depute.workspace.sandbox.confinement import Confinement
 
 KEY = "made-up-provider-key"
 NOBODY = 65534

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from depute.core.settings import SandboxSettings
 from depute.workspace.git import Git
 from depute.workspace.sandbox import seatbelt
+from depute.workspace.sandbox.confinement import Confinement
 from depute.workspace.sandbox.environment import without_secrets
 from depute.workspace.sandbox.folders import AgentFolders
 from depute.workspace.sandbox.policy import Access, Request, decide
 from depute.workspace.sandbox.surroundings import Surroundings
-from depute.workspace.shell import Confinement
 
 ROOT = Path('/home/ada/a "project")')
 READER = Confinement(

@@ -9,7 +9,7 @@ from depute.core.errors import GitError
 from depute.core.globs import lineage
 from depute.workspace.changes.coverage import MAX_FILES
 from depute.workspace.git_folders import git_dirs, stamp_of
-from depute.workspace.git_program import join, split
+from depute.workspace.git_program import split
 from depute.workspace.repository import Repository
 
 MAX_REPOSITORIES = 20
@@ -36,12 +36,7 @@ class Ignored:
 
     def among(self, names: Collection[str]) -> set[str]:
         with suppress(GitError):
-            if names:
-                asked = join(f"./{name}" for name in names)
-                answer = Repository(self._root, self._environ).git(
-                    "check-ignore", "-z", "--stdin", stdin=asked
-                )
-                return {name.removeprefix("./") for name in split(answer)}
+            return Repository(self._root, self._environ).ignored(names) if names else set()
         return set()
 
     def uncommitted_in(self, repositories: Iterable[str]) -> Iterator[str]:

@@ -164,11 +164,7 @@ class Sifter:
 
     def _ignored(self, names: Collection[str]) -> set[str]:
         """Those that a rule ignores, and that neither its first commit nor its last has."""
-        asked = join(f"./{name}" for name in names)
-        answer = self.repository.git(
-            "check-ignore", "--no-index", "-z", "--stdin", stdin=asked, accept=(0, 1)
-        )
-        found = {name.removeprefix("./") for name in split(answer)}
+        found = self.repository.ignored(names, "--no-index")
         commits = filter(None, {self.twin.base, self.head} if found else ())
         return found.difference(*(self.repository.blobs_in(each, found) for each in commits))
 

@@ -1,6 +1,5 @@
 """An agent's throwaway folders."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -11,6 +10,8 @@ from pathlib import Path
 from typing import Self
 
 from msgspec import Struct
+
+from depute.workspace.git_program import as_configuration
 
 PREFIX = "depute-"
 
@@ -46,19 +47,13 @@ class AgentFolders(Struct, frozen=True):
 
     def furnish_home(self, links: Mapping[Path, Path], git_settings: Iterable[tuple[str, str]]) -> None:
         """Lets tools find their toolchains under `~`, and git the user's identity."""
-        (self.home / ".gitconfig").write_bytes(os.fsencode("".join(map(_git_entry, git_settings))))
+        (self.home / ".gitconfig").write_bytes(as_configuration(git_settings))
         for name, target in links.items():
             # A link inside another would be made in the user's real folder.
             if not any(parent in links for parent in name.parents):
                 (self.home / name).parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileExistsError):
                     (self.home / name).symlink_to(target)
-
-
-def _git_entry(setting: tuple[str, str]) -> str:
-    name, value = setting
-    section, _, key = name.rpartition(".")
-    return f"[{section}]\n\t{key} = {json.dumps(value, ensure_ascii=False)}\n"
 
 
 def remove_tree(path: Path) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from depute.workspace.git_program import as_variables
 from depute.workspace.sandbox.confinement import Confinement
 from depute.workspace.sandbox.environment import without_secrets
 from depute.workspace.sandbox.folders import AgentFolders
@@ -141,7 +142,8 @@ def decide(confinement: Confinement, around: Surroundings, folders: AgentFolders
         rules[request.index.copy] = Access.READ
     environ = _environ(confinement, around, folders, network=request.network) | _naming(request.alternates)
     if writes and not ordinary:
-        environ |= _for_git(request.worktrees.git_settings(), environ)
+        given = environ.get("GIT_CONFIG_COUNT", "")
+        environ |= as_variables(request.worktrees.git_settings(), int(given) if given.isdecimal() else 0)
     moved = (
         Relocation.of(around.root, isolation, request.lent)
         if isolation and request.can_mount
@@ -195,16 +197,6 @@ def _environ(
 
 def _naming(alternates: tuple[Path, ...]) -> dict[str, str]:
     return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ":".join(map(str, alternates))} if alternates else {}
-
-
-def _for_git(settings: Iterable[tuple[str, str]], environ: Mapping[str, str]) -> dict[str, str]:
-    """Variables that add settings to those that the user passes in the same way."""
-    given = environ.get("GIT_CONFIG_COUNT", "")
-    added: dict[str, str] = {}
-    for place, (name, value) in enumerate(settings, int(given) if given.isdecimal() else 0):
-        added |= {f"GIT_CONFIG_KEY_{place}": name, f"GIT_CONFIG_VALUE_{place}": value}
-        added["GIT_CONFIG_COUNT"] = str(place + 1)
-    return added
 
 
 def _access(rules: Rules, path: Path) -> Access:
