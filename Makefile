@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 QUESTION ?= Where is the default limit on an agent's turns set, and what is its value?
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow fuzz lint
 
 demo: .venv/.local
 	$(BIN)/depute run Explore "$(QUESTION)" $(ARGS) < /dev/null
@@ -13,6 +13,9 @@ test: .venv/.test
 
 test-slow: .venv/.test
 	$(BIN)/pytest -q -m slow $(ARGS)
+
+fuzz: .venv/.test
+	$(BIN)/pytest -q -n auto -m "" --hypothesis-profile=long tests/fuzz $(ARGS)
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .

@@ -7,6 +7,9 @@ import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.register_profile(
+    "long", settings.get_profile("seeded"), derandomize=False, max_examples=10_000, print_blob=True
+)
 settings.load_profile("seeded")
 
 KEPT = ("PATH", "LANG", "PYTEST_", "PYTHONDONTWRITEBYTECODE")

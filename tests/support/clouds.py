@@ -76,12 +76,18 @@ def signature_holds(path, headers, data):
 
 def frame(event):
     """An event of the Messages protocol in AWS's framing. An error becomes an exception."""
-    if event["type"] == "error":
-        headers = {":message-type": "exception", ":exception-type": "throttlingException"}
-        payload = {"message": event["error"]["message"]}
-    else:
-        headers = {":message-type": "event", ":event-type": "chunk"}
-        payload = {"bytes": base64.b64encode(json.dumps(event).encode()).decode(), "p": "padding"}
+    if event["type"] != "error":
+        return wrapped(json.dumps(event).encode())
+    headers = {":message-type": "exception", ":exception-type": "throttlingException"}
+    return _framed(headers, {"message": event["error"]["message"]})
+
+
+def wrapped(data):
+    payload = {"bytes": base64.b64encode(data).decode(), "p": "padding"}
+    return _framed({":message-type": "event", ":event-type": "chunk"}, payload)
+
+
+def _framed(headers, payload):
     head = b"".join(
         struct.pack(f">B{len(name)}sBH", len(name), name.encode(), 7, len(value)) + value.encode()
         for name, value in (headers | {":content-type": "application/json"}).items()

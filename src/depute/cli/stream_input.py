@@ -39,7 +39,7 @@ async def user_messages() -> AsyncIterator[str]:
             continue
         try:
             content = msgspec.json.decode(line.decode("utf-8-sig"), type=_Line).message.content
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise UsageError(f"Line {number} of the input is not a user's text message: {error}.") from None
         is_empty = False
         yield content if isinstance(content, str) else "\n\n".join(block.text for block in content)

@@ -1,8 +1,8 @@
 """The one stream that says what agents do. Journals store it, and every output reads it."""
 
-from typing import Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from depute.core.messages import ToolResult, ToolSpec
 from depute.core.model import Effort, Reply, Usage
@@ -14,7 +14,7 @@ class _Event(Struct, kw_only=True, omit_defaults=True):
 
     agent_id: str = ""
     parent_id: str | None = None
-    time: float = 0
+    time: Annotated[float, Meta(ge=0, le=1e11)] = 0
 
 
 Role = Literal["top", "main", "child", "fork"]

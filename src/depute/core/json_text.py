@@ -13,6 +13,8 @@ from msgspec import Struct
 from depute.core.errors import UsageError
 from depute.core.text import read_user_file
 
+_ESCAPE = re.compile(r"(?i)\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>\\ud[89a-f]\w\w|[\ud800-\udfff])|\\[\\\"]")
+
 
 class JsonFile(Struct, frozen=True, kw_only=True):
     """A JSON object, with the text that it came from, so that an error can name its line."""
@@ -76,9 +78,16 @@ def parse_object(
         raise UsageError(f"{source}:{error.lineno}: not valid JSON: {error.msg}.") from None
     except RecursionError:
         raise UsageError(f"{source}: the JSON is nested too deeply.") from None
+    except ValueError:
+        raise UsageError(f"{source}: a number in the JSON is too long.") from None
     if not isinstance(value, dict):
         raise UsageError(f"{source}:1: expected a JSON object, in braces.")
     return value
+
+
+def with_whole_characters(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which could be neither stored nor sent."""
+    return _ESCAPE.sub(lambda match: "\ufffd" if match["half"] else match[0], text)
 
 
 def is_inline(argument: str) -> bool:
@@ -95,4 +104,4 @@ def read_argument(argument: str, flag: str, cwd: Path) -> tuple[str, str]:
 
 def load_argument(argument: str, flag: str, cwd: Path) -> dict[str, Any]:
     source, text = read_argument(argument, flag, cwd)
-    return parse_object(text, source)
+    return parse_object(with_whole_characters(text), source)

@@ -28,5 +28,5 @@ def load_json(path: Path, kind: type[_T], version: int) -> _T:
         if fields.get("version") != version:
             raise StorageError(f"{path} has a later format. Upgrade depute to read it.")
         return msgspec.convert(fields, kind)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise StorageError(f"{path} is damaged: {error}.") from None

@@ -72,9 +72,15 @@ def dollars(cost: float | None) -> str:
     return "cost unknown" if cost is None else f"${cost:.4f}"
 
 
+def encoding_of(data: bytes) -> str:
+    """By its first bytes. One stray NUL among them does not make it UTF-16, which would garble all of it."""
+    guess = json.detect_encoding(data)
+    return "utf-8" if guess.startswith("utf-16-") and data[:4].count(0) < len(data[:4]) // 2 else guess
+
+
 def decode(data: bytes, errors: str = "strict") -> str:
     """Unicode text as editors save it, with its line ends made `\\n`."""
-    text = data.decode(json.detect_encoding(data), errors)
+    text = data.decode(encoding_of(data), errors)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

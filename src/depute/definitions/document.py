@@ -53,7 +53,8 @@ def split_document(text: str) -> Document:
     if byte_size(frontmatter) > MAX_FRONTMATTER_BYTES:
         raise RejectedError("too-large", first_line, "The frontmatter is larger than 64 KB.")
     start = first_line + rest.count("\n", 0, closing.end())
-    is_fence = "---" in closing[0]
+    # Two fences with nothing between them may be one that was typed twice.
+    is_fence = "---" in closing[0] and frontmatter.strip()
     doubtful = _near_fences(body, start, fence) if is_fence else list(enumerate(body.split("\n"), start))
     frontmatter = textwrap.dedent(
         frontmatter if frontmatter.isascii() else frontmatter.translate(_LOOKALIKES)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 from depute.core.errors import did_you_mean
+from depute.core.json_text import with_whole_characters
 from depute.core.model import CacheTtl
 from depute.core.rules import fold, split_rules
 from depute.definitions.repeats import mapping_of, repeat_in
@@ -98,7 +99,7 @@ def names(value: Any) -> tuple[str, ...]:
 def mapping(value: Any) -> dict[str, Any]:
     is_text = isinstance(value, str)
     try:
-        value = json.loads(value, object_pairs_hook=mapping_of) if is_text else value
+        value = json.loads(with_whole_characters(value), object_pairs_hook=mapping_of) if is_text else value
     except (ValueError, RecursionError):
         value = None
     if not isinstance(value, dict):

@@ -35,6 +35,7 @@ class YamlReader:
 
         A scalar at this level stays as it was written, so that each field can convert its own.
         """
+        self._line = first_line
         try:
             events = yaml.parse(text, _Loader)
             next(events), next(events)
@@ -45,13 +46,16 @@ class YamlReader:
                 self._line = first_line + (key.start_mark.line if key.start_mark else 0)
                 pairs.append((key.value, self._line, self._value(next(events), events, depth=1)))
             rest = [type(event) for event in (key, *events)]
-        except (yaml.YAMLError, KeyError):
+        except (yaml.YAMLError, KeyError) as error:
+            # libyaml looks ahead, and so can meet its own limit before an event meets this one.
+            if getattr(error, "problem", None) == "exceeded maximum nesting depth":
+                raise self._too_deep() from None
             return None
         return pairs if rest == [yaml.MappingEndEvent, yaml.DocumentEndEvent, yaml.StreamEndEvent] else None
 
     def _value(self, event: yaml.Event, events: Iterator[yaml.Event], depth: int) -> Any:
         if depth > MAX_DEPTH:
-            raise RejectedError("too-deep", self._line, f"The frontmatter nests past {MAX_DEPTH} levels.")
+            raise self._too_deep()
         before = self._values
         value: Any
         if isinstance(event, yaml.AliasEvent):
@@ -76,6 +80,9 @@ class YamlReader:
             return items
         mapping = mapping_of([*zip(map(str, items[::2]), items[1::2], strict=True)])
         return merged(mapping.pop("<<"), mapping) if isinstance(mapping.get("<<"), dict) else mapping
+
+    def _too_deep(self) -> RejectedError:
+        return RejectedError("too-deep", self._line, f"The frontmatter nests past {MAX_DEPTH} levels.")
 
     def _count(self, values: int) -> None:
         self._values += values

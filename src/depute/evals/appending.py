@@ -1,6 +1,5 @@
 """Adding a case to a file. Every character that the file had stays where it was."""
 
-import json
 import re
 import textwrap
 from pathlib import Path
@@ -10,7 +9,7 @@ import yaml
 
 from depute.core.errors import UsageError
 from depute.core.replacing import replace_file, rewrite_file
-from depute.core.text import MAX_USER_FILE_BYTES, byte_size, decode, numbered, read_user_file
+from depute.core.text import MAX_USER_FILE_BYTES, byte_size, decode, encoding_of, numbered, read_user_file
 from depute.evals.cases import VERSION, load_suite, read_suite
 from depute.evals.homes import Home
 
@@ -52,7 +51,7 @@ def _append(entry: str, path: Path, real: Path) -> bool:
     before, data = load_suite(path), real.read_bytes()
     if not (item := re.search(r"(?m)^cases *:.*\n(?:\s*#.*\n|\s*\n)*+( *)-\s", read_user_file(path))):
         return False
-    old = data.decode(encoding := json.detect_encoding(data))
+    old = data.decode(encoding := encoding_of(data))
     addition = ("" if old.endswith(("\n", "\r")) else "\n") + _indented(entry, item[1])
     new = (old + addition.replace("\n", "\r\n" if "\r\n" in old else "\n")).encode(encoding)
     try:

@@ -138,7 +138,7 @@ class Reader:
                         raise StorageError(
                             f"{self._path} has format version {version}. Upgrade depute to read it."
                         )
-                except ValueError as error:
+                except (ValueError, RecursionError) as error:
                     raise StorageError(f"{self._path}:{self._lines}: not a journal entry: {error}.") from None
 
 

@@ -1,13 +1,13 @@
 """`--fix`. An edit is kept only if the file then means what it did."""
 
 import codecs
-import json
 import re
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
 from depute.core.rules import EDITING_TOOLS, READING_TOOLS, Rule
+from depute.core.text import encoding_of
 from depute.lint import claude_view
 from depute.lint.finding import Edit, Finding
 from depute.lint.subject import Subject
@@ -50,7 +50,7 @@ def _with_edits(subject: Subject, check: Check) -> list[tuple[Finding, Edit]]:
 
 def edited(data: bytes, edit: Edit) -> bytes:
     """Every other line keeps its bytes, and new lines end as the ones in their place did."""
-    encoding = json.detect_encoding(data).removesuffix("-sig")
+    encoding = encoding_of(data).removesuffix("-sig")
     if encoding in ("utf-16", "utf-32"):  # These codecs would write a mark, and an order, of their own.
         encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
     text = data.decode(encoding)

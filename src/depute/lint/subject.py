@@ -1,6 +1,5 @@
 """One agent file under check: what depute makes of it, and where each part is written."""
 
-import json
 import re
 from collections import Counter
 from contextlib import suppress
@@ -8,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from depute.core.text import decode
+from depute.core.text import decode, encoding_of
 from depute.definitions.definition import Definition, RejectedError, Scope, Severity
 from depute.definitions.document import Document, split_document
 from depute.definitions.files import read_bytes
@@ -81,7 +80,7 @@ class Subject:
 
     @property
     def is_wide(self) -> bool:
-        return not json.detect_encoding(self.data).startswith("utf-8")
+        return not encoding_of(self.data).startswith("utf-8")
 
     def has(self, tool: str) -> bool:
         """By its two lists of tools."""

@@ -60,12 +60,13 @@ class Toolbox(Struct, kw_only=True):
         prepared = [self._prepare(call, step.reply) for call in step.unanswered]
         delegating = sum(isinstance(each, Proposal) and _delegates(each) for each in prepared)
         # After an interruption, the calls that had finished have had their part.
-        batch = Batch(room.reports * len(prepared) // len(step.reply.calls), delegating)
+        asked = len(step.reply.calls)
+        batch = Batch(room.reports * len(prepared) // asked, delegating)
         together: list[_Due] = []
         for call, ready in zip(step.unanswered, prepared, strict=True):
             # Reports have their own room, so they do not crowd the other results.
             is_apart = isinstance(ready, Proposal) and not _delegates(ready)
-            share = room.all_results // (len(step.reply.calls) - delegating * is_apart)
+            share = room.all_results // (asked - delegating * is_apart)
             limit = max(LEAST_OUTPUT_BYTES, min(room.each_result, share))
             if isinstance(ready, Output):
                 self.recorder.emit(ToolStarted(call.id, call.name, ""))

@@ -25,6 +25,8 @@ _LITERAL_NODES = frozenset(
     {"command_name", "word", "number", "string", "string_content", "raw_string", "concatenation"}
 )
 _MAX_NODES = 10_000
+_MAX_PIPES = _ALWAYS_QUICK_CHARS = 2000
+_MAX_READS, _READ_BYTES = 30_000, 256
 _KEYWORDS = frozenset(
     {"if", "then", "do", "for", "while", "until", "case", "select", "coproc", "function", "{", "!"}
 )
@@ -71,8 +73,7 @@ class Script(Struct, frozen=True):
 
 @lru_cache(maxsize=256)
 def parse(command: str) -> Script:
-    root = syntax_tree(command)
-    if root.descendant_count > _MAX_NODES:
+    if not (root := _tree_within_bounds(command)):
         return Script(parts=(), outputs=(), inputs=(), plain=False, opaque=True)
     nodes = list(_descendants(root))
     opaque = root.has_error or bool(_MISPARSED.search(command)) or any(map(_hides_a_command, nodes))
@@ -89,8 +90,7 @@ def parse(command: str) -> Script:
 
 def as_written(command: str) -> list[str]:
     """Each command at any depth, with its variables, quotes and redirections. Failing that, the whole."""
-    root = syntax_tree(command)
-    nodes = _descendants(root) if root.descendant_count <= _MAX_NODES else ()
+    nodes = _descendants(root) if (root := _tree_within_bounds(command)) else ()
     found = [
         _text(node.parent if node.parent and node.parent.type == "redirected_statement" else node)
         for node in nodes
@@ -101,6 +101,28 @@ def as_written(command: str) -> list[str]:
 
 def syntax_tree(command: str) -> "Node":
     return _parser().parse(command.encode()).root_node
+
+
+def _tree_within_bounds(command: str) -> "Node | None":
+    if len(command) > _ALWAYS_QUICK_CHARS and not _parses_quickly(command.encode()):
+        return None
+    root = syntax_tree(command)
+    return root if root.descendant_count <= _MAX_NODES else None
+
+
+def _parses_quickly(data: bytes) -> bool:
+    """The parser's work grows with the square of a pipeline, and of some errors, which it rereads."""
+    reads_left = _MAX_READS
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal reads_left
+        reads_left -= 1
+        return data[offset : offset + _READ_BYTES] if reads_left > 0 else b""
+
+    if data.count(b"|") > _MAX_PIPES:
+        return False
+    _parser().parse(read)
+    return reads_left > 0
 
 
 @cache

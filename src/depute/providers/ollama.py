@@ -50,7 +50,7 @@ async def sees_images(connection: Connection, model: str) -> bool | None:
         body = msgspec.json.encode({"model": model})
         answer = await connection.fetch(_url(connection, "show"), body, timeout=_REPORT_SECONDS)
         capabilities = msgspec.json.decode(answer, type=_Card).capabilities
-    except (AttemptError, msgspec.DecodeError, UnicodeError):
+    except (AttemptError, msgspec.DecodeError, UnicodeError, RecursionError):
         return None
     return "vision" in capabilities if capabilities else None
 
@@ -59,7 +59,7 @@ async def _list(connection: Connection, route: str, seconds: float) -> list[_Ent
     try:
         answer = await connection.fetch(_url(connection, route), timeout=seconds)
         return msgspec.json.decode(answer, type=_Listing).models or []
-    except (AttemptError, msgspec.DecodeError, UnicodeError):
+    except (AttemptError, msgspec.DecodeError, UnicodeError, RecursionError):
         return []
 
 

@@ -10,6 +10,7 @@ from os.path import isfile, normpath
 from pathlib import Path
 
 from depute.core.receipt import Citation
+from depute.core.text import well_formed
 from depute.reports.evidence import Evidence
 from depute.reports.places import CITATION, FILE_NAME, PATH, file_name
 from depute.reports.quotes import quotes_in
@@ -114,7 +115,8 @@ def _json_strings(text: str) -> list[str]:
         json.loads(body, strict=False)
     except (ValueError, RecursionError):
         return []
-    return list(json.loads(f"[{','.join(_JSON_STRING.findall(body))}]", strict=False))
+    strings = ",".join(_JSON_STRING.findall(body))
+    return list(map(well_formed, json.loads(f"[{strings}]", strict=False)))
 
 
 def _decoded(sight: Sight) -> Sight:

@@ -25,10 +25,17 @@ class Evidence:
         self._budget = _SEARCH_BUDGET
 
     def unseen(self, quote: list[str]) -> list[str] | None:
-        """The lines that were never shown, or None if the budget ran out before any was found wanting."""
+        """The lines that were never shown. None if there is no code, or the budget ran out too soon."""
         verdicts = {line: self._shows(line) for line in quote}
         unseen = [line for line, shown in verdicts.items() if shown is False]
-        return unseen if unseen or all(verdicts.values()) else None
+        is_borne_out = all(verdicts.values()) and any(map(self._has_code, verdicts))
+        return unseen if unseen or is_borne_out else None
+
+    def _has_code(self, line: str) -> bool:
+        """A remark or an elision alone fits any text, unless it was shown as it stands."""
+        forms = _forms(line)
+        is_shown = not self._lines.isdisjoint(filter(None, forms))
+        return is_shown or all(_WORD.search("".join(_pieces(form))) for form in forms)
 
     @cached_property
     def _code(self) -> str:
@@ -43,12 +50,11 @@ class Evidence:
         return _flatten(self._code)
 
     def _shows(self, line: str) -> bool | None:
-        bare = _PREFIX.sub("", f"\n{line}").strip()
-        forms = dict.fromkeys([line, bare, _BARE_NUMBER.sub("", line)])
+        forms = _forms(line)
         if not self._lines.isdisjoint(filter(None, forms)):
             return True
         for form in forms:
-            pieces = _ELISION.split(_REMARK.sub("", form))
+            pieces = _pieces(form)
             self._budget -= len(self._flat) * len(pieces)
             if self._budget < 0:
                 return None
@@ -74,6 +80,14 @@ class Evidence:
                 if all(word in words for word in wanted):
                     return True
         return False
+
+
+def _forms(line: str) -> list[str]:
+    return [*dict.fromkeys([line, _PREFIX.sub("", f"\n{line}").strip(), _BARE_NUMBER.sub("", line)])]
+
+
+def _pieces(form: str) -> list[str]:
+    return _ELISION.split(_REMARK.sub("", form))
 
 
 def _as_words(code: str) -> str:

@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from os.path import isdir, lexists
 from pathlib import Path
 
 from msgspec import Struct
@@ -64,12 +65,18 @@ def lines_shown(sight: Sight, names: Collection[str], cwd: Path) -> Iterator[tup
         matched = (
             f"{folder}{slash}{name}" for folder, slash, last in globs for name in fnmatch.filter(names, last)
         )
-        for path in {*re.findall(PATH, sight.subject)[:50], *matched}:
+        real = (path for path in matched if _could_match(path, sight.subject, cwd))
+        for path in {*re.findall(PATH, sight.subject)[:50], *real}:
             if file_name(path) in names:
                 shown = _numbered(text) or _unnumbered(sight, cwd / path)
                 yield from ((path, lines) for lines in shown)
     elif file_name(sight.subject) in names:
         yield from ((sight.subject, lines) for lines in _numbered(text))
+
+
+def _could_match(path: str, command: str, cwd: Path) -> bool:
+    """A pattern finds only files that exist. After `cd`, there is no telling where it looked."""
+    return lexists(cwd / path) or not isdir((cwd / path).parent) or bool(re.search(r"\bcd ", command))
 
 
 def _lines_with_paths(text: str) -> Iterator[tuple[str, range]]:

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from depute.core.settings import (
     Settings,
 )
 from depute.core.text import read_user_file
+from depute.core.toml_text import parse_toml
 
 _TABLES = (Settings, Limits, ProviderSettings, ModelSettings, SandboxSettings, SearchSettings)
 
@@ -67,14 +67,14 @@ def _read(path: Path) -> dict[str, Any]:
         return {}
     text = read_user_file(path)
     try:
-        table = tomllib.loads(text)
+        table = parse_toml(text)
         if isinstance(version := table.get("version"), int) and version > 1:
             raise UsageError(f"{path}: this depute reads version 1 of the format. Upgrade depute.")
         msgspec.convert(table, Settings)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path}: not valid TOML: {error}.") from None
     except msgspec.ValidationError as error:
         raise UsageError(_explain(str(error), path, text)) from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid TOML: {error}.") from None
     return table
 
 

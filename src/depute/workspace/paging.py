@@ -1,10 +1,9 @@
 """Some lines of a text file of any size."""
 
 import io
-import json
 import os
 
-from depute.core.text import byte_size
+from depute.core.text import byte_size, encoding_of
 from depute.core.workspace import Page, Portion
 
 MAX_LINE_CHARS = 2000
@@ -14,7 +13,7 @@ _LONG_LINE_BYTES = 40
 
 
 def read_page(file: io.BufferedReader, portion: Portion) -> Page:
-    encoding = json.detect_encoding(file.peek(4))
+    encoding = encoding_of(file.peek(4))
     skipped = _skip_towards(file, portion.first_line) if encoding.startswith("utf-8") else 0
     with io.TextIOWrapper(file, encoding, errors="replace", newline="\n") as text:
         return _page(text, skipped, portion.first_line, portion.max_lines, portion.max_bytes)

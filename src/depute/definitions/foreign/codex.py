@@ -1,5 +1,6 @@
 """Codex: `.codex/agents/*.toml`. Such a file may hold any key of Codex's configuration."""
 
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ _SANDBOX = values.one_of(Literal["read-only", "workspace-write", "danger-full-ac
 _APPROVAL = values.one_of(Literal["untrusted", "on-failure", "on-request", "never"])
 _SEARCH = values.one_of(Literal["disabled", "cached", "indexed", "live"], false="disabled", true="live")
 _EFFORT = values.one_of(Effort, none="low", minimal="low")
+_TOP_RESTRICTIONS = frozenset({"sandbox_mode", "approval_policy", "default_permissions"})
 _WEB = ("WebSearch", "WebFetch")
 # Codex reads and searches files through its shell, so without one it has neither.
 _SWITCHED_OFF = {
@@ -27,6 +29,7 @@ _PROFILES = {":read-only": "read-only", ":workspace": "workspace-write"}
 
 def read_codex(draft: Draft) -> None:
     draft.identify()
+    _report_buried(draft)
     prompt = draft.take("developer_instructions", values.prose)
     draft.prompt = prompt or ""
     if prompt is None and not draft.problems:
@@ -41,6 +44,25 @@ def read_codex(draft: Draft) -> None:
     take_servers(draft, "mcp_servers", _server, adds=True)
     draft.take_hooks(values.mapping)
     draft.pass_over("nickname_candidates", "model_verbosity", "model_reasoning_summary", "personality")
+
+
+def _report_buried(draft: Draft) -> None:
+    """In TOML, a line that is added at the end of a file belongs to the last table."""
+    at_top = {each.key for each in draft.entries}
+    for table in draft.entries:
+        for key in sorted(_TOP_RESTRICTIONS.intersection(_keys_within(table.value)) - at_top):
+            message = f"`{key}` restricts nothing under `{table.key}`. Put it above the first table."
+            draft.report("buried-restriction", "error", draft.lines.find(table.line, key), message)
+
+
+def _keys_within(value: Any) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        if isinstance(each := pending.pop(), dict):
+            yield from each
+            pending += each.values()
+        elif isinstance(each, list):
+            pending += each
 
 
 def _take_sandbox(draft: Draft) -> None:

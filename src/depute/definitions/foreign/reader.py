@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from depute.core.errors import UsageError
-from depute.core.json_text import parse_object
+from depute.core.json_text import parse_object, with_whole_characters
+from depute.core.toml_text import parse_toml
 from depute.definitions.buried import buried_restrictions
 from depute.definitions.definition import RejectedError
 from depute.definitions.document import no_frontmatter
@@ -92,7 +93,7 @@ def _may_be_plain(source: Source) -> bool:
 
 def _toml(source: Source, text: str) -> Draft:
     try:
-        values = tomllib.loads(text)
+        values = parse_toml(text)
     except tomllib.TOMLDecodeError as error:
         reason, _, place = str(error).partition(" (at ")
         line = int(found[0]) if (found := re.search(r"\d+", place)) else text.count("\n") or 1
@@ -111,8 +112,8 @@ def _json(source: Source, text: str) -> Draft:
     for extra in (_JSON_COMMENT, _LAST_COMMA):
         text = extra.sub(lambda match: match["string"] or "\n" * match[0].count("\n") + " ", text)
     try:
-        values = parse_object(text, "", mapping_of)
-    except (UsageError, ValueError) as error:
+        values = parse_object(with_whole_characters(text), "", mapping_of)
+    except UsageError as error:
         line, reason = _placed(str(error))
         raise RejectedError("unreadable", line, reason[0].upper() + reason[1:]) from None
     lines = Lines(text)

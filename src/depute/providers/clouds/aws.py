@@ -1,5 +1,7 @@
 """Bedrock's request signatures and binary event frames. Only a run on Bedrock imports this."""
 
+import struct
+
 import msgspec
 from botocore.auth import SigV4Auth  # type: ignore[import-untyped]
 from botocore.awsrequest import AWSRequest  # type: ignore[import-untyped]
@@ -9,7 +11,6 @@ from msgspec import Struct
 from yarl import URL
 
 from depute.providers.clouds.sign_in import Grant
-from depute.providers.failures import AttemptError, Kind
 from depute.providers.sse import Parser
 
 
@@ -35,15 +36,22 @@ class FrameParser(Parser):
 
     def _events(self, chunk: bytes) -> list[bytes]:
         self._frames.add_data(chunk)
+        events = []
         try:
-            return [_event(frame.headers, frame.payload) for frame in self._frames]
-        except (ParserError, msgspec.DecodeError, UnicodeError):
-            raise AttemptError(Kind.BROKEN, "the server sent a frame that cannot be read") from None
+            for frame in self._frames:
+                events.append(_event(frame.headers, frame.payload))
+        except (ParserError, ValueError, KeyError, struct.error, RecursionError):
+            # As an event, so that the frames before it count however the bytes were split.
+            events.append(_failure("unreadable", "the server sent a frame that cannot be read"))
+        return events
 
 
 def _event(headers: dict[str, str], data: bytes) -> bytes:
     payload = msgspec.json.decode(data or b"{}", type=_Payload)
     if failure := headers.get(":exception-type") or headers.get(":error-code"):
-        message = payload.message or headers.get(":error-message") or failure
-        return msgspec.json.encode({"type": "error", "error": {"type": failure, "message": message}})
+        return _failure(failure, payload.message or headers.get(":error-message") or failure)
     return payload.event
+
+
+def _failure(kind: str, message: str) -> bytes:
+    return msgspec.json.encode({"type": "error", "error": {"type": kind, "message": message}})

@@ -66,6 +66,6 @@ def _as_written(call: ToolCall, tools: list[Tool]) -> str:
     fixed = next((tool.fixed for tool in tools if tool.name == call.name), {})
     try:
         arguments = msgspec.json.decode(call.arguments, type=dict[str, object])
-    except (msgspec.MsgspecError, UnicodeError):
+    except (msgspec.MsgspecError, UnicodeError, RecursionError):
         return call.arguments
     return json.dumps({key: arguments[key] for key in arguments if key not in fixed}, ensure_ascii=False)

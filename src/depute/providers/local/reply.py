@@ -67,7 +67,7 @@ class ReplyReader:
         call_id = f"call_{secrets.token_hex(6)}"
         try:
             call = msgspec.json.decode(section.rstrip().removesuffix(CALL_END), type=_WrittenCall)
-        except msgspec.MsgspecError:  # cut off; the runtime tells the model so
+        except (msgspec.MsgspecError, RecursionError):  # cut off; the runtime tells the model so
             head = _CALL_HEAD.match(section)
             return ToolCall(call_id, head[1], section[head.end() :]) if head else None
         fixed = tool.fixed if (tool := self._tools.get(call.name)) else {}

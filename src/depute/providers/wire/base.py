@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from depute.core.messages import Image, Message, ReplyBlock, Text, ToolCall
 from depute.core.model import Reply, Request, Usage
@@ -22,6 +22,7 @@ EMPTY = "(empty)"
 """Stands in for a message or a result with nothing in it, which many servers refuse."""
 
 _WORTH_REMEMBERING = 16
+_MOST_TOKENS = 10**10
 _REPLY = msgspec.json.Decoder(Reply)
 
 
@@ -132,7 +133,12 @@ def split_usage(prompt: int, output: int, details: TokenDetails | None) -> Usage
 
 
 def settle(reply: Reply, history: tuple[Message, ...]) -> Reply:
-    """Makes a reply fit to store and to replay: whole characters, and a distinct id on every call."""
+    """Makes a reply fit to store and to replay: whole characters, and a distinct id on every call.
+
+    Counts that cannot be true are dropped, so that the request is charged by an estimate.
+    """
+    if reply.usage and not all(0 <= count <= _MOST_TOKENS for count in astuple(reply.usage)):
+        reply = replace(reply, usage=None)
     taken = set()
     if reply.calls:
         taken = {block.id for message in history for block in message.blocks if type(block) is ToolCall}

@@ -161,8 +161,8 @@ class _ChatReader(Reader):
         choice = chunk.choices[0]
         if choice.error or choice.finish_reason == "error":
             raise from_stream(choice.error)
-        if choice.finish_reason:
-            self._stop = _STOPS.get(choice.finish_reason.split()[-1].lower(), self._stop or "done")
+        if reason := (choice.finish_reason or "").split():
+            self._stop = _STOPS.get(reason[-1].lower(), self._stop or "done")
         return choice.delta is not None and self._extend(choice.delta)
 
     def _extend(self, delta: _Delta) -> bool:
