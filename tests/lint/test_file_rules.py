@@ -184,3 +184,10 @@ def test_house_rules_are_opt_in(check):
         "5 warning house-report",
     ]
     assert check(text(body="Do it.\n\n## Report format\nA list."), house=True) == []
+
+
+def test_every_missing_agent_is_reported_and_the_first_twenty_get_a_hint(check):
+    names = ", ".join(f"Explore{number}" for number in range(25))
+    findings = check(text(f"tools: Agent(explore, code-*, Explore24, {names})"))
+    messages = [each.message for each in findings if each.rule == "missing-agent"]
+    assert [each.endswith("Did you mean 'Explore'?") for each in messages] == [True] * 20 + [False] * 5

@@ -11,6 +11,7 @@ from depute.core.text import counted, one_line
 from depute.plugins import markets
 from depute.plugins.change import changing
 from depute.plugins.installing import Installer
+from depute.plugins.inventory import Inventory
 from depute.plugins.store import Scope, read_state
 from depute.runtime.places import find_places
 from depute.settings.layers import read_layers
@@ -29,10 +30,11 @@ class Commands:
             installer = Installer(change)
             for name in names:
                 installer.install(name, scope)
+        inventory = take_inventory(self._places)
         for key in dict.fromkeys(installer.done):
             say(f"Installed {key} {one_line(change.state.plugins[key].version, 40)} in {scope} scope.")
             if change.switches(scope).get(key):
-                self._confirm(key, is_on=True)
+                _confirm(key, inventory, is_on=True)
             else:
                 warn(f"{key} starts disabled. See `depute plugin enable`.")
 
@@ -52,7 +54,7 @@ class Commands:
         with changing(self._places, warn) as change:
             change.switch(key, scope, is_on)
         say(f"{'Enabled' if is_on else 'Disabled'} {key} in {scope} scope.")
-        self._confirm(key, is_on=is_on)
+        _confirm(key, take_inventory(self._places), is_on=is_on)
 
     def update(self, names: Sequence[str]) -> int:
         installed = read_state(self._places).plugins
@@ -110,16 +112,16 @@ class Commands:
             "`depute plugin disable` switches it off, and `depute plugin install` makes a copy for depute."
         )
 
-    def _confirm(self, key: str, *, is_on: bool) -> None:
-        """Says so where the switch that was just set does not decide."""
-        inventory = take_inventory(self._places)
-        switch, wanted = inventory.switches.get(key), inventory.if_trusted.get(key)
-        if bool(switch and switch.is_on) == is_on or not wanted:
-            return
-        if wanted.is_on == is_on:
-            warn("This folder is not trusted, so that has no effect yet. See `depute trust`.")
-        else:
-            warn(f"{wanted.source} still {'disables' if is_on else 'enables'} it, and takes precedence.")
+
+def _confirm(key: str, inventory: Inventory, *, is_on: bool) -> None:
+    """Says so where the switch that was just set does not decide."""
+    switch, wanted = inventory.switches.get(key), inventory.if_trusted.get(key)
+    if bool(switch and switch.is_on) == is_on or not wanted:
+        return
+    if wanted.is_on == is_on:
+        warn("This folder is not trusted, so that has no effect yet. See `depute trust`.")
+    else:
+        warn(f"{wanted.source} still {'disables' if is_on else 'enables'} it, and takes precedence.")
 
 
 def _matches(name: str, keys: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Set
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
@@ -41,6 +42,7 @@ _FORMER_NAMES = {
 }
 _RULE = re.compile(r"\s*([^\s()]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_*-]")
+_WILDCARDS = frozenset("*?[")
 _SEPARATORS = frozenset(",;|[]\"'`\u2018\u2019\u201c\u201d\uff0c\u3001")
 
 
@@ -61,8 +63,15 @@ def short_names(name: str) -> set[str]:
     return endings | {f"{parts[0]}:{parts[-1]}"} if parts[1:] else endings
 
 
-def _is_called(name: str, pattern: str) -> bool:
-    return any(fnmatchcase(each, _as_name(pattern)) for each in short_names(_as_name(name)))
+def spellings(name: str) -> set[str]:
+    """All that an agent or a skill answers to, in the form in which rules compare names."""
+    return short_names(_as_name(name))
+
+
+def _fits(pattern: str, spelt: Set[str]) -> bool:
+    if _WILDCARDS.isdisjoint(pattern := _as_name(pattern)):
+        return pattern in spelt
+    return any(fnmatchcase(each, pattern) for each in spelt)
 
 
 _CURRENT_NAME = {fold(name): name for name in KNOWN_TOOLS} | {
@@ -100,7 +109,7 @@ class Rule(Struct, frozen=True):
         """Whether this is `Skill(name)`, or `Skill(name PATTERN)` with a pattern that the arguments fit."""
         for entry in (self.specifier or "").split(","):
             listed, _, pattern = " ".join(entry.strip(" \"'").split()).removeprefix("/").partition(" ")
-            is_named = _is_called(name, listed) or _is_called(name, listed.removesuffix(":*"))
+            is_named = any(_fits(each, spellings(name)) for each in (listed, listed.removesuffix(":*")))
             given = " ".join(arguments.split())
             if is_named and (fnmatchcase(given, pattern or "*") or f"{given} *" == pattern):
                 return True
@@ -108,12 +117,16 @@ class Rule(Struct, frozen=True):
 
     def names_agent(self, name: str) -> bool:
         """Whether this is `Agent(a, b)` with `name` in its list, spelt in any way that would find it."""
+        return self.names_agent_among(spellings(name))
+
+    def names_agent_among(self, spelt: Set[str]) -> bool:
+        """The same for many agents at once, given their `spellings`."""
         if self.tool != "Agent" or not self.specifier or self.is_step:
             return False
         listed = re.split("[,;|]", self.specifier)
         # A name may hold spaces, and people separate names with them too.
         patterns = (*listed, *(word for each in listed for word in each.split()))
-        return any(_is_called(name, each.strip(" \"'")) for each in patterns)
+        return any(_fits(each.strip(" \"'"), spelt) for each in patterns)
 
     @property
     def is_step(self) -> bool:

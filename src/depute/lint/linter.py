@@ -22,6 +22,7 @@ from depute.lint.finding import Finding, Outcome
 from depute.lint.house import house_findings
 from depute.lint.ignoring import ignored_in
 from depute.lint.intent import intent_findings
+from depute.lint.known_agents import KnownAgents
 from depute.lint.neighbours import neighbour_findings
 from depute.lint.references import reference_findings
 from depute.lint.rules import ON_REQUEST, check_id
@@ -88,7 +89,7 @@ class _Linter:
                 self._fixed(each, may_fix_in) if each.path in folder.chosen else each for each in subjects
             ]
         chosen = [each for each in subjects if each.path in folder.chosen]
-        names = _names(folder, subjects)
+        known = KnownAgents(_names(folder, subjects), surroundings)
         among_others: dict[str, list[Finding]] = defaultdict(list)
         for finding in neighbour_findings(folder, subjects, chosen, surroundings):
             among_others[finding.path].append(finding)
@@ -97,7 +98,7 @@ class _Linter:
                 *_of_its_form(subject),
                 *among_others[subject.path],
                 *description_findings(subject),
-                *reference_findings(subject, folder, surroundings, names),
+                *reference_findings(subject, folder, surroundings, known),
                 *intent_findings(subject, surroundings),
                 *(house_findings(subject) if self._house else ()),
             ]

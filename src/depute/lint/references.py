@@ -1,14 +1,14 @@
 """What an agent names outside its own file: a model, skills, servers, hooks and other agents."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
 from depute.core.agent import Agent
-from depute.core.errors import UsageError, did_you_mean
-from depute.core.rules import Rule
+from depute.core.errors import UsageError
 from depute.definitions.definition import Severity
 from depute.lint.finding import Finding
+from depute.lint.known_agents import KnownAgents
 from depute.lint.models import model_findings
 from depute.lint.servers import server_findings, server_tool_findings
 from depute.lint.subject import Subject
@@ -19,7 +19,7 @@ _MAX_PRELOADED = 32
 
 
 def reference_findings(
-    subject: Subject, folder: Folder, surroundings: Surroundings, neighbours: Sequence[str]
+    subject: Subject, folder: Folder, surroundings: Surroundings, known: KnownAgents
 ) -> Iterator[Finding]:
     if not (agent := subject.agent):
         return
@@ -29,7 +29,7 @@ def reference_findings(
         "mcpServers": server_findings(subject, agent, surroundings),
         "tools": chain(
             server_tool_findings(subject, agent, folder, surroundings),
-            _agents(subject, folder, surroundings, neighbours),
+            _agents(subject, folder, known),
         ),
         "hooks": _hooks(subject, agent),
         "outputSchema": _schema(subject, agent),
@@ -62,16 +62,14 @@ def _skills(subject: Subject, agent: Agent, folder: Folder, surroundings: Surrou
             yield subject.finding("missing-skill", line, str(error))
 
 
-def _agents(
-    subject: Subject, folder: Folder, surroundings: Surroundings, neighbours: Sequence[str]
-) -> Iterator[Finding]:
+def _agents(subject: Subject, folder: Folder, known: KnownAgents) -> Iterator[Finding]:
     lists = (each.specifier for each in subject.allowed or () if each.tool == "Agent" and not each.is_step)
     for name in (each.strip() for listed in lists for each in re.findall(r"[^,;|\"']+", listed or "")):
         # In a collection, `plugin:name` may be a neighbour once it is installed.
-        if name in ("", "fork", *neighbours) or (folder.scope == "flag" and ":" in name):
+        if name in ("", "fork") or (folder.scope == "flag" and ":" in name):
             continue
-        if not any(map(Rule("Agent", name).names_agent, known := [*neighbours, *surroundings.agent_names])):
-            message = f"There is no agent {name!r}.{did_you_mean(name, known)}"
+        if not known.has(name):
+            message = f"There is no agent {name!r}.{known.hint(name)}"
             yield subject.finding("missing-agent", subject.line_of("tools", name), message)
 
 

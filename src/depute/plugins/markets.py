@@ -20,6 +20,7 @@ class Markets:
         self._folder = store_folder(places)
         self._own = state.marketplaces
         self._claude = ClaudeStore(places)
+        self._catalogs: dict[str, Catalog] = {}
 
     @property
     def names(self) -> list[str]:
@@ -35,8 +36,10 @@ class Markets:
         self.check(name)
         if not (market := self._own.get(name)):
             return self._claude.catalog(name)
-        path = self._folder / market.folder if market.folder else Path(market.source.location)
-        return Catalog(path, is_local=is_local(market.source))
+        if name not in self._catalogs:
+            path = self._folder / market.folder if market.folder else Path(market.source.location)
+            self._catalogs[name] = Catalog(path, is_local=is_local(market.source))
+        return self._catalogs[name]
 
     def origin(self, name: str) -> str:
         if market := self._own.get(name):

@@ -39,11 +39,11 @@ def is_self_contained(folders: tuple[Path, ...]) -> bool:
     """Whether git would find the history in these folders, and not through links to somewhere else."""
     stores = [folders[-1] / "objects", folders[-1] / "objects/pack"] if folders else []
     try:
-        entries = [each for folder in (*folders, *stores) if folder.is_dir() for each in folder.iterdir()]
+        entries = [each for folder in (*folders, *stores) if folder.is_dir() for each in os.scandir(folder)]
+        links = [each for each in entries if each.name not in ("hooks", "info", "lfs") and each.is_symlink()]
     except OSError:
         return False
-    links = (each for each in entries if each.name not in ("hooks", "info", "lfs") and each.is_symlink())
-    targets = [real_path(link) for link in links]
+    targets = [real_path(link.path) for link in links]
     return bool(folders) and all(any(map(target.is_relative_to, folders)) for target in targets)
 
 

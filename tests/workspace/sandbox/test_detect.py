@@ -60,3 +60,12 @@ async def test_with_no_back_end_the_advice_names_each_obstacle(monkeypatch, tmp_
 async def test_another_systems_back_end_is_a_usage_error():
     with pytest.raises(UsageError, match="another operating system"):
         await detect(SandboxSettings(backend="seatbelt"), {})
+
+
+async def test_a_back_end_is_tried_again_only_when_its_program_has_changed(bwrap, tmp_path):
+    if (await detect(AUTO, os.environ)).backend != "bubblewrap":
+        pytest.skip("bubblewrap does not work here")
+    environ = bwrap(f'echo >> {tmp_path}/trials; exec {shutil.which("bwrap")} "$@"')
+    first, trials = await detect(AUTO, environ), (tmp_path / "trials").read_text()
+    assert (await detect(AUTO, environ), (tmp_path / "trials").read_text()) == (first, trials)
+    assert (await detect(AUTO, bwrap("exit 1"))).backend != "bubblewrap"

@@ -1,6 +1,7 @@
 """The numbered diff that a model reads, in parts that fit its window."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ _BETWEEN_HUNKS = "@@"
 _MOST_NAMES = 10
 
 
-class Part(Struct, frozen=True):
+class Part(Struct, frozen=True, dict=True):
     files: tuple[FileChange, ...]
     """A file that is too large for one part has only some of its hunks here."""
     cut: tuple[tuple[str, int], ...] = ()
@@ -24,7 +25,7 @@ class Part(Struct, frozen=True):
     def paths(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(each.path for each in self.files))
 
-    @property
+    @cached_property
     def text(self) -> str:
         return "\n\n".join(map(_numbered, self.files))
 
@@ -59,6 +60,9 @@ def _size_of(piece: Part) -> int:
 
 def _pieces(file: FileChange, room: int) -> Iterator[Part]:
     """Divides between hunks, and within one only if that alone is too large."""
+    if byte_size((entire := Part((file,))).text) + len(_BETWEEN_HUNKS) + 1 <= room:
+        yield entire
+        return
     room -= byte_size(_heading(file))
     hunks: list[Hunk] = []
     cut: list[tuple[str, int]] = []

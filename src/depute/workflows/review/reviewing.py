@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -54,18 +54,22 @@ async def review(
     screen = await asyncio.to_thread(Screen, runtime, [agent for agent, _ in panel])
     change = await asyncio.to_thread(screen.over, change)
     files = [each for each in change.files if not (each.skipped or each.unreadable)]
+    divide = cache(partial(split, files))  # Most reviewers have the same room.
     assignments = [
         _Assignment(agent, part)
         for agent, is_called_for in (panel if files else ())
-        for part in await _parts(runtime, agent, files, review_task("", notes=notes), _MOST_REVIEWED)
+        for part in await _parts(runtime, agent, divide, review_task("", notes=notes), _MOST_REVIEWED)
         if any(map(is_called_for, part.files))
     ]
     # Before anything is spent, since the challenger's model may be missing, or its window too small.
-    excerpts = await _parts(runtime, CHALLENGER, files, notes, _MOST_CHALLENGED) if refute and files else []
+    excerpts = await _parts(runtime, CHALLENGER, divide, notes, _MOST_CHALLENGED) if refute and files else []
+
+    @cache
+    def task_for(part: Part) -> str:
+        return review_task(part.text, notes=notes_on(part, change, runtime.cwd, notes))
 
     def ask(each: _Assignment) -> Awaitable[Report]:
-        task = review_task(each.part.text, notes=notes_on(each.part, change, runtime.cwd, notes))
-        return runtime.run(each.agent, task, key="review", read_only=True, output=Claims)
+        return runtime.run(each.agent, task_for(each.part), key="review", read_only=True, output=Claims)
 
     reports = await _all([ask(each) for each in assignments], on_progress, "reviews")
     answered = list(zip(assignments, reports, strict=True))
@@ -115,13 +119,13 @@ def _name_of(agent: Agent | str) -> str:
 
 
 async def _parts(
-    runtime: Runtime, agent: Agent | str, files: list[FileChange], brief: str, most: int
+    runtime: Runtime, agent: Agent | str, divide: Callable[[int], list[Part]], brief: str, most: int
 ) -> list[Part]:
     """A fifth of the room is kept for what is said about each part."""
     room = await runtime.room(agent) * 4 // 5 - byte_size(brief)
     if room < _LEAST_ROOM:
         raise UsageError("The criteria leave no room for the change. Shorten them, or use a larger window.")
-    return await asyncio.to_thread(split, files, min(room, most))
+    return await asyncio.to_thread(divide, min(room, most))
 
 
 async def _challenged(

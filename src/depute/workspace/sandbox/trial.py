@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from depute.core.errors import ToolError, UsageError
 from depute.core.settings import SandboxSettings
 from depute.core.shell import Command
+from depute.workspace.git_folders import stamp_of
 from depute.workspace.programs import find_program
 from depute.workspace.sandbox import Sandbox, landlock, leftovers, seccomp
 from depute.workspace.sandbox.folders import remove_tree
@@ -33,6 +34,10 @@ _SUMMARIES = {
     "none": "none: commands are not confined, so each one needs approval",
 }
 _GAIN = "A working bubblewrap, 0.11 or later, lets read-only agents run builds and tests in a scratch layer."
+
+
+_proven: set[tuple[Sandbox, object]] = set()
+"""The back ends that have passed in this process, so that a program's later runs need no trial."""
 
 
 async def choose(wanted: str, environ: Mapping[str, str], project: Path | None) -> Sandbox:
@@ -87,6 +92,15 @@ def _candidates(environ: Mapping[str, str], project: Path | None) -> Iterator[tu
 
 async def _obstacle(sandbox: Sandbox) -> str | None:
     """What keeps a back end from doing its job, if anything does."""
+    version = sandbox, await asyncio.to_thread(stamp_of, Path(sandbox.bubblewrap))
+    if version in _proven:
+        return None
+    if not (obstacle := await _try(sandbox)):
+        _proven.add(version)
+    return obstacle
+
+
+async def _try(sandbox: Sandbox) -> str | None:
     try:
         top = await asyncio.to_thread(_lay_out, sandbox.scratch_parent)
     except OSError as error:
