@@ -158,6 +158,12 @@ def test_saving_a_model_keeps_the_rest_of_the_file(config):
     assert config.read_text() == 'model = "local"\n# Mine.\n[limits]\nmax_turns = 7\n'
 
 
+def test_saving_a_model_takes_the_place_of_an_empty_one(config):
+    write(config, '# Mine.\nmodel = ""\n')
+    save_model(find_places(), "local")
+    assert config.read_text() == 'model = "local"\n# Mine.\n'
+
+
 def test_env_reaches_commands_and_switches_once_it_is_trusted(project):
     write(project / ".claude/settings.json", {"env": {"STAGE": "test", "RETRIES": 3, "FAST": True}})
     look = call("Bash", command="echo [$STAGE $RETRIES $FAST]")

@@ -51,6 +51,7 @@ def save_model(places: Places, model: str) -> Path:
     """Makes `model` the user's default, leaving the rest of their file as they wrote it."""
     path = user_file(places)
     rest = read_user_file(path) if path.exists() else "version = 1\n"
+    rest = re.sub(r"""(?m)^[ \t]*model[ \t]*=[ \t]*["']{2}.*\n?""", "", rest)  # TOML allows a key once.
     replace_text(path, f"model = {json.dumps(model, ensure_ascii=False)}\n{rest}")
     return path
 
