@@ -8,26 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 FILE_SUFFIXES = (
-    *(
-        "py",
-        "pyi",
-        "js",
-        "jsx",
-        "mjs",
-        "ts",
-        "tsx",
-        "go",
-        "rs",
-        "java",
-        "kt",
-        "swift",
-        "rb",
-        "php",
-        "cs",
-        "c",
-    ),
-    *("h", "cc", "cpp", "hpp", "sh", "sql", "html", "css", "vue", "md", "rst", "txt", "log", "csv", "json"),
-    *("toml", "yaml", "yml", "ini", "cfg", "xml", "out", "jsonl"),
+    *("py", "pyi", "js", "jsx", "mjs", "ts", "tsx", "go", "rs", "java", "kt", "swift", "rb", "php"),
+    *("cs", "c", "h", "cc", "cpp", "hpp", "sh", "sql", "html", "css", "vue", "md", "rst", "txt"),
+    *("log", "csv", "json", "toml", "yaml", "yml", "ini", "cfg", "xml", "out", "jsonl"),
 )
 
 _MODIFIERS = r"(?:(?:export|default|pub|pub\(\w+\)|public|private|protected|static|final|abstract|async) )*"
