@@ -10,7 +10,7 @@ import pytest
 
 from depute.core.model import Usage
 from tests.support.agents import write, write_agent
-from tests.support.cli import COMMAND, depute
+from tests.support.cli import COMMAND, depute, json_lines
 from tests.support.servers import KEY, Call, Fail, ModelServer, Raw, Say
 from tests.support.streams import events, frame
 from tests.support.trees import hand_on_wire as hand
@@ -30,10 +30,6 @@ def ask(parts, *arguments, environ=None, **more):
         done = depute(*arguments, environ=server.environ() | (environ or {}), **more)
     assert server.refusals == []
     return done, server
-
-
-def lines_of(done):
-    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +56,7 @@ def test_a_list_of_denials_runs_on_over_spaces(flags):
 
 
 def test_the_result_sums_the_tree():
-    (result,) = lines_of(ask(TREE, "-p", "main", "--output-format", "json")[0])
+    (result,) = json_lines(ask(TREE, "-p", "main", "--output-format", "json")[0])
     main, child = result["agents"]
     assert (result["subtype"], result["result"], result["stop_reason"]) == (
         "success",
@@ -74,7 +70,7 @@ def test_the_result_sums_the_tree():
 
 
 def test_the_stream():
-    lines = lines_of(ask(TREE, "-p", "main", "--output-format", "stream-json", "--verbose")[0])
+    lines = json_lines(ask(TREE, "-p", "main", "--output-format", "stream-json", "--verbose")[0])
     assert [line.get("subtype", line["type"]) for line in lines] == [
         *("init", "assistant", "task_started", "assistant", "task_progress", "user"),
         *("task_notification", "user", "assistant", "success"),
@@ -91,7 +87,7 @@ def test_the_stream():
 
 def test_text_can_be_streamed_and_forwarded():
     flags = ["--output-format", "stream-json", "--include-partial-messages", "--forward-subagent-text"]
-    lines = lines_of(ask(TREE, "-p", "main", *flags)[0])
+    lines = json_lines(ask(TREE, "-p", "main", *flags)[0])
     deltas = [
         line["event"].get("delta", {}).get("text", "") for line in lines if line["type"] == "stream_event"
     ]
@@ -103,7 +99,7 @@ def test_streamed_input_gets_a_result_for_each_message():
     stdin = "".join(json.dumps({"type": "user", "message": {"content": each}}) + "\n\n" for each in messages)
     flags = ["--input-format", "stream-json", "--output-format", "stream-json"]
     done, _ = ask({"main": ["One.", "Two."]}, "-p", *flags, stdin=stdin.encode() + b"{oops\n")
-    assert [line["result"] for line in lines_of(done) if line["type"] == "result"] == ["One.", "Two."]
+    assert [line["result"] for line in json_lines(done) if line["type"] == "result"] == ["One.", "Two."]
     assert (done.returncode, "Line 5 of the input" in done.stderr) == (2, True)
 
 
@@ -218,7 +214,7 @@ def test_a_child_with_a_small_window_reads_several_times_as_much(project, home):
         provider = f'[providers.other]\nprotocol = "chat"\nbase_url = "{other.url}/v1"'
         write(home / ".config/depute/config.toml", f'{provider}\n[models."other:small"]\nwindow = 8000')
         done, _ = ask({"main": [hand("sub", "reader"), "Done."]}, "-p", "main", "--output-format", "json")
-    child = lines_of(done)[0]["agents"][1]
+    child = json_lines(done)[0]["agents"][1]
     assert (child["status"], other.refusals, child["tokens_read"] > 24_000) == ("completed", [], True)
 
 
@@ -229,7 +225,7 @@ def test_the_fallback_model_goes_on_from_the_same_step(home):
         return READ if not request.results else "Done." if "haiku" in request.model else Fail(529)
 
     done, _ = ask(script, "-p", "main", "--fallback-model", "haiku", "--output-format", "json")
-    (result,) = lines_of(done)
+    (result,) = json_lines(done)
     assert (result["result"], result["num_turns"], len(result["modelUsage"])) == ("Done.", 2, 2)
 
 
@@ -246,7 +242,7 @@ def test_the_first_sibling_warms_the_cache(project):
         # The headers come at once, and the entry is readable only from the first event.
         return Raw([b": accepted\n\n", 0.25, *map(frame, events(Say("Hi.", usage=usage), request))])
 
-    (result,) = lines_of(ask(script, "-p", "main", "--output-format", "json")[0])
+    (result,) = json_lines(ask(script, "-p", "main", "--output-format", "json")[0])
     assert sum(each["usage"]["cache_creation_input_tokens"] for each in result["agents"][1:]) == 5000
 
 
@@ -260,7 +256,7 @@ def test_a_thousand_children_finish_under_the_default_limit_on_open_files(projec
         resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
 
     done, server = ask(parts, "-p", "main", "--output-format", "json", preexec_fn=limit_files)
-    assert [each["status"] for each in lines_of(done)[0]["agents"]] == ["completed"] * 1001
+    assert [each["status"] for each in json_lines(done)[0]["agents"]] == ["completed"] * 1001
     assert {request.results[1] for request in server.requests if len(request.results) == 2} == {"app.py"}
 
 

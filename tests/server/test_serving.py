@@ -178,7 +178,8 @@ async def test_the_end_of_the_server_leaves_its_run_resumable(project, ending, s
             if ending == "deaf":
                 print(json.dumps({"jsonrpc": "2.0", "id": 3, "method": "ping"}), file=mcp.stdin, flush=True)
             assert mcp.wait(30) == status
-            assert mcp.stdout.closed or all(json.loads(line)["jsonrpc"] == "2.0" for line in mcp.stdout)
+            if ending != "deaf":
+                assert {json.loads(line)["jsonrpc"] for line in mcp.stdout} == {"2.0"}
             assert "To finish it: depute resume" in mcp.stderr.read()
         assert not is_running(command)
         assert depute("resume", environ=server.environ()).stdout == "Finished.\n"

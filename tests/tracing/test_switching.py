@@ -13,7 +13,7 @@ from depute.tracing import settings
 from tests.support.agents import agent, notices_of, results_of, write
 from tests.support.cli import COMMAND, depute
 from tests.support.collector import Collector
-from tests.support.servers import ModelServer, Say, dead_address
+from tests.support.servers import ModelServer, Say, dead_address, set_environ
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -38,8 +38,7 @@ SOMEWHERE = {ENDPOINT: "http://collector.invalid/"}
     ],
 )
 def test_what_turns_it_on(monkeypatch, environ, state):
-    for name, value in environ.items():
-        monkeypatch.setenv(name, value)
+    set_environ(monkeypatch, environ)
     said = settings.describe_tracing(())
     assert said == state if state == "off" else said.startswith(state)
 
@@ -49,8 +48,7 @@ def test_not_even_trusted_settings_turn_it_on_or_redirect_it(project, monkeypatc
         capture = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true"}
         write(project / ".claude/settings.json", {"env": theirs.environ() | capture})
         notices_of(agent(tools=[]), trust=True)
-        for name, value in ours.environ().items():
-            monkeypatch.setenv(name, value)
+        set_environ(monkeypatch, ours.environ())
         notices_of(agent(tools=[]), trust=True)
     assert (len(theirs.spans), len(ours.spans), b"Do the job" in ours.data) == (0, 2, False)
 
@@ -171,8 +169,7 @@ async def main():
 asyncio.run(main())
 """
     with ModelServer(["Done."]) as server:
-        for name, value in server.environ().items():
-            monkeypatch.setenv(name, value)
+        set_environ(monkeypatch, server.environ())
         assert "Done." in python(code)
     assert len(collector.named("invoke_agent Explore")) == 1
 
