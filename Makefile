@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 QUESTION ?= Where is the default limit on an agent's turns set, and what is its value?
 
-.PHONY: demo test test-slow fuzz lint
+.PHONY: demo test test-slow fuzz benchmarks lint
 
 demo: .venv/.local
 	$(BIN)/depute run Explore "$(QUESTION)" $(ARGS) < /dev/null
@@ -16,6 +16,9 @@ test-slow: .venv/.test
 
 fuzz: .venv/.test
 	$(BIN)/pytest -q -n auto -m "" --hypothesis-profile=long tests/fuzz $(ARGS)
+
+benchmarks: .venv/.test
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .

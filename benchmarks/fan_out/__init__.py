@@ -1,0 +1,1 @@
+"""One workload on depute and on its peers, taking turns."""

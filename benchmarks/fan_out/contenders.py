@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,11 +19,16 @@ _AGENT = Call(
     {"description": "Look", "prompt": CHILD_TASK, "subagent_type": "worker", "run_in_background": False},
 )
 _DELEGATE = Call("delegate", {"input": CHILD_TASK})
-_LOOKS = (
-    Call("Read", {"file_path": "app.py"}),
-    Call("Grep", {"pattern": "value_7"}),
-    Call("Glob", {"pattern": "*.py"}),
-)
+
+
+def _looks(grep: str, glob: str) -> list[Call]:
+    searches = Call("Grep", {"pattern": grep}), Call("Glob", {"pattern": glob})
+    return [Call("Read", {"file_path": "app.py"}), *searches]
+
+
+def _deep_looks(grep: str, glob: str) -> list[Call]:
+    searches = Call("grep", {"pattern": grep}), Call("glob", {"pattern": glob})
+    return [Call("read_file", {"file_path": "/app.py", "limit": 200}), *searches]
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Contender:
     command: Sequence[str | Path]
     """The main agent's task goes after it."""
     hand_over: Call
-    looks: Sequence[Call] = _LOOKS
+    looks: Callable[[str, str], list[Call]] = _looks
     environ: Mapping[str, str] = field(default_factory=dict)
     packages: Sequence[str] = ()
     is_python: bool = True
@@ -76,11 +81,7 @@ DEEPAGENTS = Contender(
     "deepagents",
     _program("deepagents"),
     hand_over=Call("task", {"description": CHILD_TASK, "subagent_type": "worker"}),
-    looks=[
-        Call("read_file", {"file_path": "/app.py", "limit": 200}),
-        Call("grep", {"pattern": "value_7"}),
-        Call("glob", {"pattern": "*.py"}),
-    ],
+    looks=_deep_looks,
     packages=["deepagents==0.7.32", "langchain-anthropic"],
 )
 PYDANTIC_AI = Contender(

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from itertools import count, repeat
 from pathlib import Path
 
 from benchmarks.fan_out.contenders import CHILD_TASK, MAIN_TASK, Contender
@@ -9,8 +10,15 @@ from benchmarks.measuring import clean_place, run_measured
 from tests.support.agents import write_agent
 from tests.support.servers import ModelServer, Received, Say
 
-REPLY_SECONDS = 0.2
 REPORT, ANSWER = "word " * 200, "The survey is done."
+
+
+@dataclass(frozen=True)
+class Load:
+    children: int
+    search_alike: bool = True
+    """Otherwise each child has patterns of its own, so that no search can serve two."""
+    reply_seconds: float = 0.2
 
 
 @dataclass(frozen=True)
@@ -27,8 +35,9 @@ class Figures:
 class Script:
     """The main agent starts the children. Each reads, greps, globs and reports 1 KB."""
 
-    def __init__(self, contender: Contender, children: int, delay: float) -> None:
-        self._contender, self._children, self._delay = contender, children, delay
+    def __init__(self, contender: Contender, load: Load) -> None:
+        self._contender, self._children, self._delay = contender, load.children, load.reply_seconds
+        self._lots = repeat(0) if load.search_alike else count()
         self.began = 0.0
         self.main_bytes = self.child_bytes = self.reports = 0
 
@@ -47,13 +56,18 @@ class Script:
 
     def _child(self, request: Received) -> Say:
         self.child_bytes = self.child_bytes or request.size
-        if calls := self._contender.looks[len(request.results) :][:1]:
+        if calls := self._contender.looks(*_patterns(next(self._lots)))[len(request.results) :][:1]:
             return Say(calls=calls, delay=self._delay)
         read, *found = request.results
         assert "value_199" in read, read
         assert all("app.py" in each for each in found), found
         self.reports += 1
         return Say(REPORT, delay=self._delay)
+
+
+def _patterns(lot: int) -> tuple[str, str]:
+    """For Grep and for Glob. All find app.py."""
+    return f"value_{lot % 200}", f"*[p{lot}].py" if lot else "*.py"
 
 
 class LenientServer(ModelServer):
@@ -63,8 +77,8 @@ class LenientServer(ModelServer):
         return None
 
 
-def run_once(contender: Contender, children: int, delay: float = REPLY_SECONDS) -> Figures:
-    script = Script(contender, children, delay)
+def run_once(contender: Contender, load: Load) -> Figures:
+    script = Script(contender, load)
     with clean_place(), LenientServer(script) as server:
         Path("app.py").write_text("".join(f"value_{number} = {number}\n" for number in range(200)))
         write_agent(Path(), "worker", "tools: Read, Grep, Glob")

@@ -72,3 +72,9 @@ def test_help_imports_none_of_the_runtime():
 def test_the_flags_offer_every_mode_and_effort():
     assert {*options._MODES} == {*MODES, "manual"}
     assert get_args(Effort) == options._EFFORTS
+
+
+def test_a_command_loads_no_other_command():
+    program = "import sys, depute.cli; depute.cli.cli.commands['trust']; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert loaded & {"depute.cli.trust", "depute.cli.run", "depute.cli.tasks"} == {"depute.cli.trust"}

@@ -186,7 +186,6 @@ class Crew(Struct, kw_only=True):
 
     async def _until(self, is_so: Callable[[], bool]) -> None:
         while not is_so():
-            self.node.stirred.clear()
             await self.node.stirred.wait()
 
     async def _start_mentioned(self) -> None:

@@ -12,6 +12,7 @@ from depute.core.events import Errand, Received, Recorder
 from depute.core.model import Effort
 from depute.core.receipt import Report
 from depute.definitions.definition import Definition
+from depute.delegation.bell import Bell
 from depute.delegation.clock import Clock
 from depute.journal.summary import Summary
 from depute.loop.outcome import Inbox
@@ -61,13 +62,13 @@ class Node(ABC):
         """Set while a call of its parent's waits for it. Settling this sends it to the background."""
         self.clock: Clock | None = None
         """Set while it works."""
-        self.stirred = asyncio.Event()
-        """Set when it gets a message, or a child of its ends."""
+        self.stirred = Bell()
+        """Rings when it gets a message, or a child of its ends."""
         self.mail: list[Received] = []
         """Messages that wait for it to start."""
         self._running = running
         self._session: tuple[Inbox, Recorder] | None = None
-        self._mail_taken = asyncio.Event()
+        self._mail_taken = Bell()
         self._task: asyncio.Task[None] | None = None
         self._current: Stretch | None = None
         if parent:
@@ -120,10 +121,9 @@ class Node(ABC):
             return
         if self._session and self.is_listening:
             self._session[1].emit(message)
-            self.stirred.set()
+            self.stirred.ring()
             return
         self.mail.append(message)
-        self._mail_taken.clear()
         if self._is_ending and self.stretch is self._current:  # It is too near its end to read more.
             self.stretch = Stretch()
         self.launch()
@@ -134,7 +134,7 @@ class Node(ABC):
         self._session = inbox, recorder
         while self.mail:
             recorder.emit(self.mail.pop(0))
-        self._mail_taken.set()
+        self._mail_taken.ring()
 
     async def stored(self) -> None:
         """Returns once a crash could not lose what was posted."""
@@ -158,9 +158,9 @@ class Node(ABC):
         finally:
             self._task = None
             self.mail.clear()
-            self._mail_taken.set()
+            self._mail_taken.ring()
             if self.parent:
-                self.parent.stirred.set()
+                self.parent.stirred.ring()
 
     async def _see_through(self, stretch: Stretch) -> None:
         try:

@@ -17,6 +17,15 @@ class Seating:
         self._free = places
         self._queue: list[tuple[float, int, asyncio.Future[None]]] = []
         self._tickets = count()
+        self._door = asyncio.Lock()
+
+    async def arrive(self) -> None:
+        """Agents come in one by one, each behind the work that the loop and its threads already have.
+
+        So a process that is busy takes in no more than it can serve, and they wait while they are small.
+        """
+        async with self._door:
+            await asyncio.to_thread(lambda: None)
 
     async def acquire(self, rank: float) -> None:
         """The highest rank goes first, and within it the earliest."""

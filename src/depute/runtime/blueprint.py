@@ -108,9 +108,10 @@ async def draw_up(order: Order, station: Station, services: Services) -> Bluepri
     model = choose_model(order, station.parent_model, services)
     if not services.can_search(model):
         access = access.without({"WebSearch": "its provider cannot search, and settings have no [search]"})
-    sandbox = await services.sandbox() if "Bash" in access.built_in else None
     needs_status = access.built_in and not (order.is_a_searcher or site.copies)
-    git_status = await services.git_status() if needs_status else None
+    asking_git = services.git_status.request() if needs_status else None  # While the sandbox is tried.
+    sandbox = await services.sandbox() if "Bash" in access.built_in else None
+    git_status = await asyncio.shield(asking_git) if asking_git else None
     no_undo = await services.undo_obstacles() if sandbox and not access.read_only else {}
     roster = None if "Agent" not in access.built_in else setup.roster if is_top else await services.roster()
 

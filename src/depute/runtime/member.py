@@ -136,6 +136,7 @@ class Member(Node):
             claim.release()
 
     async def _prepare_and_work(self, stop: asyncio.Future[StopCause], claim: Claim | None) -> Report:
+        await self._services.seating.arrive()
         is_stored = self.summary.task is not None
         try:
             blueprint = await self._draw_up()
