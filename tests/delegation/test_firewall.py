@@ -55,7 +55,8 @@ def test_a_batch_has_a_budget_and_no_report_is_lost(children, window, background
     calls = [hand(f"sub {number}", run_in_background=background) for number in range(children)]
     model = Cast({"main": [calls, "Done."], "sub": [report], "[user]": ["Notes."]}, window=window)
     (main, *others), _ = run_tree(model)
-    batches = [text for text in map(heard, model.of("main")) if ": completed" in text]
+    news = (re.sub(r"\[.* is at work\..*\n?", "", heard(request)) for request in model.of("main"))
+    batches = [text for text in news if ": completed" in text]
     assert max(map(estimate_tokens, batches)) <= min(50_000, window / 4)
     kept = [path.read_text() for path in Path(main.journal).with_suffix("").glob("shared/*")]
     for child in others:

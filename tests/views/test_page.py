@@ -88,6 +88,7 @@ async def test_a_live_run_shows_who_works_and_who_waits():
         await until(lambda: len(model.of("sub")) == 2)
         folder = stored.runs().folder / "live"
         await until(lambda: sum(each.read_text().count('"reserved"') for each in folder.glob("*.jsonl")) == 3)
+        await until(lambda: sum('"received"' in each.read_text() for each in folder.glob("*.jsonl")) == 3)
         index, agents = await asyncio.to_thread(data_of, "live")
         task.stop()
     assert index["status"] == "running"
