@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from depute.authoring.spelling import Fields, field_line
 from depute.core.errors import UsageError
 from depute.core.replacing import rewrite_file
+from depute.core.settings import DEFAULT_LIMITS, Limits
 from depute.definitions.definition import Definition
 from depute.definitions.keys import PROSE, field_for
 from depute.definitions.loading import load_claude
@@ -27,8 +28,8 @@ def set_fields(definition: Definition, fields: Fields) -> bool:
         raise UsageError(f"{subject.path} is in the {definition.format} format, {remedy}")
     if not subject.document:
         raise UsageError(f"{subject.path} has no frontmatter that can be read, {remedy}")
-    data = with_fields(subject.data, fields)
-    new = read_back(data, subject.file.name).agent
+    data = with_fields(subject.data, fields, subject.limits)
+    new = read_back(data, subject.file.name, subject.limits).agent
     # A rejected file has no meaning to keep, but must not come back to life with other values.
     if (meant := subject.agent or new) and new != replace(meant, **fields):
         raise UsageError(f"{subject.path} would not then mean what you asked for, {remedy}")
@@ -37,15 +38,15 @@ def set_fields(definition: Definition, fields: Fields) -> bool:
     return data != subject.data
 
 
-def read_back(data: bytes, file_name: str) -> Definition:
+def read_back(data: bytes, file_name: str, limits: Limits = DEFAULT_LIMITS) -> Definition:
     """What a file of the user's own would mean."""
-    return load_claude(Path(file_name), "user", data)
+    return load_claude(Path(file_name), "user", data, limits)
 
 
-def with_fields(data: bytes, fields: Fields) -> bytes:
+def with_fields(data: bytes, fields: Fields, limits: Limits = DEFAULT_LIMITS) -> bytes:
     """Changes nothing where there is no frontmatter."""
     for field, value in fields.items():
-        if (subject := Subject.of(Path("agent.md"), "user", data)).document:
+        if (subject := Subject.of(Path("agent.md"), "user", data, limits)).document:
             for edit in reversed(list(_edits(subject, field, value))):
                 data = edited(data, edit)
     return data

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from depute.cli import options, stored
-from depute.cli.piped import with_piped_input
+from depute.cli.piped import piped_limit, with_piped_input
 from depute.cli.process import Manner
 from depute.cli.running import Begin, drive, load_schema
 from depute.cli.stream_input import user_messages
@@ -39,11 +39,11 @@ def converse(flags: dict[str, Any]) -> int:
             return runtime.resume()
         return [runtime.prompt(text, agent=agent, output=shape)]
 
-    async def turns() -> AsyncIterator[Begin]:
-        async for message in user_messages():
+    async def turns(most_bytes: int) -> AsyncIterator[Begin]:
+        async for message in user_messages(most_bytes):
             yield partial(say, message)
 
-    return drive(turns() if is_streamed else partial(say, with_piped_input(text)), given, manner)
+    return drive(turns(piped_limit()) if is_streamed else partial(say, with_piped_input(text)), given, manner)
 
 
 def prompt_options(flags: dict[str, Any], default_mode: Mode = "default") -> Options:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from depute.cli.piped import MAX_PIPED_BYTES, read_pipe
+from depute.cli.piped import piped_limit, read_pipe
 from depute.core.errors import UsageError
 from depute.core.text import counted, read_user_file
 from depute.workflows.matching import as_items, matching
@@ -27,9 +27,7 @@ def gather(patterns: Sequence[str], files: Sequence[str]) -> list[str]:
 def _lines(file: str) -> list[str]:
     if file in STDIN and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError(f"--each-line {file} reads a pipe, and there is none.")
-    text = (
-        read_pipe() if file in STDIN else read_user_file(Path(file), may_be_pipe=True, limit=MAX_PIPED_BYTES)
-    )
+    text = read_pipe() if file in STDIN else read_user_file(Path(file), may_be_pipe=True, limit=piped_limit())
     if "\0" in text:
         raise UsageError(f"{file}: not text. --each-line takes one item a line.")
     if not (lines := [item for line in text.split("\n") if (item := line.strip())]):

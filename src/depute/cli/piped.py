@@ -9,9 +9,7 @@ import click
 
 from depute.cli.terminal import warn
 from depute.core.errors import UsageError
-from depute.core.text import decode, with_input
-
-MAX_PIPED_BYTES = 10 * 1024 * 1024
+from depute.core.text import decode, size_in_words, with_input
 
 _PATIENCE_SECONDS = 3
 
@@ -40,15 +38,31 @@ def _is_piped() -> bool:
     return sys.stdin is not None and stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode)
 
 
+def piped_limit() -> int:
+    """Input is read before a run opens, so this reads the settings by itself."""
+    from depute.runtime.places import find_places
+    from depute.settings.config import load_settings
+    from depute.settings.trust import is_trusted
+
+    places, command = find_places(), click.get_current_context(silent=True)
+    trusted = bool(command and command.params.get("trust")) or is_trusted(places)
+    return load_settings(places, trusted=trusted)[0].limits.piped_bytes
+
+
 def read_pipe() -> str:
     if sys.stdin is None or sys.stdin.isatty():
         return ""
     # The command before may be a slow agent, so this cannot give up.
     if not select.select([sys.stdin], [], [], _PATIENCE_SECONDS)[0]:
         warn("Waiting for piped input. If there is none, add `< /dev/null`.")
-    data = sys.stdin.buffer.read(MAX_PIPED_BYTES + 1)
-    if len(data) > MAX_PIPED_BYTES:
-        raise UsageError("Piped input is limited to 10 MB. Save it to a file, and name the file in the task.")
+    if not (first := sys.stdin.buffer.read(1)):
+        return ""
+    data = first + sys.stdin.buffer.read(most := piped_limit())
+    if len(data) > most:
+        raise UsageError(
+            f"Piped input is limited to {size_in_words(most)}. "
+            "Save it to a file and name the file in the task, or raise limits.piped_bytes."
+        )
     text = decode(data, errors="backslashreplace")
     if "\0" in text:
         raise UsageError("The piped input is binary, not text.")

@@ -9,8 +9,8 @@ from typing import BinaryIO, Literal
 
 import msgspec
 
-from depute.cli.piped import MAX_PIPED_BYTES
 from depute.core.errors import UsageError
+from depute.core.text import size_in_words
 
 
 class _Text(msgspec.Struct):
@@ -27,14 +27,14 @@ class _Line(msgspec.Struct):
     message: _Message
 
 
-async def user_messages() -> AsyncIterator[str]:
+async def user_messages(most_bytes: int) -> AsyncIterator[str]:
     # Not `sys.stdin` itself, whose lock the interpreter would want at exit.
     stream, number = open(sys.stdin.fileno(), "rb", closefd=False), 0  # noqa: ASYNC230, SIM115
     is_empty = True
-    while line := await _read_line(stream):
+    while line := await _read_line(stream, most_bytes):
         number += 1
-        if len(line) > MAX_PIPED_BYTES:
-            raise UsageError(f"Line {number} of the input is longer than 10 MB.")
+        if len(line) > most_bytes:
+            raise UsageError(f"Line {number} of the input is longer than {size_in_words(most_bytes)}.")
         if not line.strip():
             continue
         try:
@@ -47,11 +47,9 @@ async def user_messages() -> AsyncIterator[str]:
         raise UsageError("The input has no message.")
 
 
-async def _read_line(stream: BinaryIO) -> bytes:
+async def _read_line(stream: BinaryIO, most_bytes: int) -> bytes:
     """On a thread that does not hold up the exit, as one of the loop's own would."""
     line = Future[bytes]()
     line.set_running_or_notify_cancel()
-    threading.Thread(
-        target=lambda: line.set_result(stream.readline(MAX_PIPED_BYTES + 1)), daemon=True
-    ).start()
+    threading.Thread(target=lambda: line.set_result(stream.readline(most_bytes + 1)), daemon=True).start()
     return await asyncio.wrap_future(line)

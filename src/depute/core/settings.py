@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from depute.core.model import Price
+from depute.core.text import MAX_USER_FILE_BYTES
+
+DEEPEST_FRONTMATTER = 100
 
 Count = Annotated[int, Meta(gt=0)]
 Amount = Annotated[float, Meta(gt=0, le=1e12)]
@@ -56,6 +59,14 @@ class Limits(_Table, frozen=True):
     check_seconds: Amount = 600
     heartbeat_seconds: Annotated[float, Meta(ge=1, le=3600)] = 30
     """How long a cluster's worker may be silent before another takes its agents."""
+    piped_bytes: Annotated[int, Meta(gt=0, le=1 << 30)] = 10 << 20
+    # These only go up. Any project may lower a limit, and could so put aside an agent that outranks its own.
+    agent_file_bytes: Annotated[int, Meta(ge=MAX_USER_FILE_BYTES, le=1 << 30)] = MAX_USER_FILE_BYTES
+    frontmatter_bytes: Annotated[int, Meta(ge=64 << 10)] = 64 << 10
+    frontmatter_depth: Annotated[int, Meta(ge=20, le=DEEPEST_FRONTMATTER)] = 20
+
+
+DEFAULT_LIMITS = Limits()
 
 
 class SandboxSettings(_Table, frozen=True):
@@ -83,6 +94,6 @@ class Settings(_Table, frozen=True):
     """Whether snapshots are taken around commands."""
     providers: dict[str, ProviderSettings] = {}
     models: dict[str, ModelSettings] = {}
-    limits: Limits = Limits()
+    limits: Limits = DEFAULT_LIMITS
     sandbox: SandboxSettings = SandboxSettings()
     search: SearchSettings | None = None

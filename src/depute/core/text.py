@@ -68,6 +68,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def size_in_words(size: int) -> str:
+    """Exactly, as a limit must be named."""
+    unit, name = next(each for each in ((1 << 20, "MB"), (1 << 10, "KB"), (1, "bytes")) if not size % each[0])
+    return f"{size // unit:,} {name}"
+
+
 def dollars(cost: float | None) -> str:
     return "cost unknown" if cost is None else f"${cost:.4f}"
 
@@ -101,7 +107,7 @@ def read_user_file(path: Path, *, may_be_pipe: bool = False, limit: int = MAX_US
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | waiting)) as file:
             data = file.read(limit + 1) or b""
         if len(data) > limit:
-            raise UsageError(f"{path}: not a text file of at most {limit >> 20} MB.")
+            raise UsageError(f"{path}: not a text file of at most {size_in_words(limit)}.")
         return decode(data)
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}:{undecodable_line(error)}: not UTF-8 text. Save it as UTF-8.") from None

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.agent import Agent
+from depute.core.settings import DEFAULT_LIMITS, Limits
 
 Scope = Literal["managed", "flag", "project", "user", "plugin", "built-in"]
 Format = Literal["claude", "codex", "gemini", "copilot", "cursor", "opencode"]
@@ -44,6 +45,8 @@ class Definition(Struct, frozen=True, kw_only=True):
     shadowed_by: str | None = None
     is_manual: bool = False
     """Only the user may start it."""
+    limits: Limits = DEFAULT_LIMITS
+    """Those under which its file was read, for whatever reads it again."""
 
     @property
     def state(self) -> Literal["active", "shadowed", "rejected"]:

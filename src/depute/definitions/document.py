@@ -7,10 +7,9 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from depute.core.text import byte_size
+from depute.core.settings import DEFAULT_LIMITS, Limits
+from depute.core.text import byte_size, size_in_words
 from depute.definitions.definition import Problem, RejectedError
-
-MAX_FRONTMATTER_BYTES = 64 * 1024
 
 _OPENING = re.compile(r"((?:\s|#[^\n]*|<!--.*?-->)*+)-{3,}[^\S\n]*\n", re.DOTALL)
 _FILLED_LINES = re.compile(r"[^\S\n]*+\S.*(?:\n[^\S\n]*+\S.*)*+")
@@ -30,7 +29,7 @@ class Document(Struct, frozen=True):
 
 
 @lru_cache(maxsize=1)  # The linter asks again for the file that has just been loaded.
-def split_document(text: str) -> Document:
+def split_document(text: str, limits: Limits = DEFAULT_LIMITS) -> Document:
     opening = _OPENING.match(text := text.lstrip("\ufeff\u200b"))
     if not opening:
         raise no_frontmatter()
@@ -50,8 +49,8 @@ def split_document(text: str) -> Document:
         problems.append(Problem("unclosed-frontmatter", "warning", first_line - 1, message))
     assert closing
     frontmatter, body = rest[: closing.start()], rest[closing.end() :]
-    if byte_size(frontmatter) > MAX_FRONTMATTER_BYTES:
-        raise RejectedError("too-large", first_line, "The frontmatter is larger than 64 KB.")
+    if byte_size(frontmatter) > (most := limits.frontmatter_bytes):
+        raise RejectedError("too-large", first_line, f"The frontmatter is larger than {size_in_words(most)}.")
     start = first_line + rest.count("\n", 0, closing.end())
     # Two fences with nothing between them may be one that was typed twice.
     is_fence = "---" in closing[0] and frontmatter.strip()

@@ -7,7 +7,8 @@ import time
 import unicodedata
 from pathlib import Path
 
-from depute.core.text import MAX_USER_FILE_BYTES, decode, undecodable_line, well_formed
+from depute.core.settings import Limits
+from depute.core.text import decode, size_in_words, undecodable_line, well_formed
 from depute.definitions.definition import Problem, RejectedError, Scope
 from depute.definitions.document import Document, split_document
 from depute.definitions.folders import OutsideError
@@ -21,20 +22,22 @@ Stamp = tuple[int, int, int, int]
 """A file's inode, size, and times of modification and change."""
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limits: Limits) -> bytes:
     """At most one byte past the limit."""
     try:
         if not stat.S_ISREG((status := path.stat()).st_mode):
             raise RejectedError("unreadable", 1, "This is not a regular file.")
         with path.open("rb") as file:
-            return file.read(min(status.st_size, MAX_USER_FILE_BYTES) + 1)
+            return file.read(min(status.st_size, limits.agent_file_bytes) + 1)
     except OSError as error:
         raise RejectedError("unreadable", 1, f"The file cannot be read: {error.strerror}.") from None
 
 
-def as_text(data: bytes) -> str:
-    if len(data) > MAX_USER_FILE_BYTES:
-        raise RejectedError("too-large", 1, "The file is larger than 1 MB.")
+def as_text(data: bytes, limits: Limits) -> str:
+    if len(data) > limits.agent_file_bytes:
+        raise RejectedError(
+            "too-large", 1, f"The file is larger than {size_in_words(limits.agent_file_bytes)}."
+        )
     try:
         return decode(data)
     except UnicodeDecodeError as error:
@@ -43,10 +46,10 @@ def as_text(data: bytes) -> str:
         ) from None
 
 
-def document_in(text: str, *, may_be_plain: bool) -> Document:
+def document_in(text: str, limits: Limits, *, may_be_plain: bool) -> Document:
     """A plain one is a prompt alone. Any line of it may be a restriction that has lost its fences."""
     try:
-        return split_document(text)
+        return split_document(text, limits)
     except RejectedError as error:
         if error.problem.rule != "no-frontmatter" or not (may_be_plain and text.strip()):
             raise

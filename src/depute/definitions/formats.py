@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
+from depute.core.settings import DEFAULT_LIMITS, Limits
 from depute.definitions.definition import Format, RejectedError
 from depute.definitions.document import split_document
 from depute.definitions.files import as_text, read_bytes
@@ -33,12 +34,16 @@ def format_of(path: Path) -> Format:
     return _by_path(path) or "claude"
 
 
-def format_by_content(path: Path) -> Format:
+def format_by_content(path: Path, limits: Limits = DEFAULT_LIMITS) -> Format:
     """For a file that the user names, which may lie anywhere: failing its path, its keys decide."""
     try:
-        return _by_path(path) or _by_keys(split_document(as_text(read_bytes(path))).frontmatter)
+        return _by_path(path) or _by_keys(_frontmatter_of(path, limits))
     except RejectedError:
         return "claude"
+
+
+def _frontmatter_of(path: Path, limits: Limits) -> str:
+    return split_document(as_text(read_bytes(path, limits), limits), limits).frontmatter
 
 
 def _by_keys(frontmatter: str) -> Format:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.rules import fold
+from depute.core.settings import DEFAULT_LIMITS, Limits
 from depute.definitions.definition import Problem
 from depute.definitions.keys import PROSE, field_for, is_ambiguous
 from depute.definitions.yaml_values import YamlReader
@@ -44,16 +45,18 @@ class _Piece(Struct, frozen=True):
         return "".join(self.value).lstrip().startswith(("'", '"', "|", ">"))
 
 
-def read_entries(frontmatter: str, first_line: int) -> tuple[list[Entry], list[Problem]]:
-    entries, problems = _read(frontmatter, first_line)
+def read_entries(
+    frontmatter: str, first_line: int, limits: Limits = DEFAULT_LIMITS
+) -> tuple[list[Entry], list[Problem]]:
+    entries, problems = _read(frontmatter, first_line, limits)
     return [*entries], [*problems]
 
 
 @lru_cache(maxsize=1)  # The linter asks again for the file that has just been loaded.
-def _read(frontmatter: str, first_line: int) -> tuple[list[Entry], list[Problem]]:
+def _read(frontmatter: str, first_line: int, limits: Limits) -> tuple[list[Entry], list[Problem]]:
     if not frontmatter:
         return [], []
-    reader = YamlReader()
+    reader = YamlReader(limits)
     lines = frontmatter.split("\n")
     if (pairs := reader.pairs(frontmatter, first_line)) is not None:
         return list(_with_whole_prose([Entry(*pair) for pair in pairs], lines, first_line)), []

@@ -4,13 +4,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from depute.core.settings import DEFAULT_LIMITS, Limits
 from depute.definitions.definition import Definition
 from depute.definitions.files import Stamp, stamp_of
 from depute.definitions.sources import Source, Spot
 
 
 class OtherTools:
-    def __init__(self, spots: Sequence[Spot]) -> None:
+    def __init__(self, spots: Sequence[Spot], limits: Limits = DEFAULT_LIMITS) -> None:
+        self._limits = limits
         self._spots = spots
         self._sources: list[Source] = []
         self._stamps: dict[Path, Stamp | None] = {}
@@ -28,6 +30,6 @@ class OtherTools:
             from depute.definitions.foreign.loading import load_sources
             from depute.definitions.foreign.reader import Reader
 
-            self._definitions = load_sources(sources, sources, reader := Reader())
+            self._definitions = load_sources(sources, sources, reader := Reader(self._limits))
             self._sources, self._stamps = sources, reader.stamps
         return self._definitions

@@ -7,15 +7,16 @@ from msgspec.structs import replace
 
 from depute.core.agent import Agent
 from depute.core.plugin import Plugin
+from depute.core.settings import DEFAULT_LIMITS, Limits
 from depute.core.text import printable
 from depute.definitions.definition import Definition, Problem
 from depute.definitions.tree import Tree
 
 
 class PluginAgents:
-    def __init__(self, plugin: Plugin) -> None:
+    def __init__(self, plugin: Plugin, limits: Limits = DEFAULT_LIMITS) -> None:
         self._trees = [
-            Tree(path, "plugin", plugin.root, partial(_adopt, plugin, path)) for path in plugin.agents
+            Tree(path, "plugin", plugin.root, partial(_adopt, plugin, path), limits) for path in plugin.agents
         ]
 
     def load(self) -> list[Definition]:

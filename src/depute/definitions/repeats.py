@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from depute.core.agent import mentions_guard
+from depute.core.settings import DEEPEST_FRONTMATTER
 
 Keys = tuple[str, ...]
 """The keys that lead from a value to something within it."""
 Pairs = list[tuple[str, Any]]
-
-_DEEPEST = 20
 
 
 class _WithRepeats(dict[str, Any]):
@@ -48,7 +47,7 @@ def in_a_guard(keys: Keys) -> bool:
 
 def repeat_in(field: str, value: Any, matters: Callable[[Keys], bool] = anywhere) -> str | None:
     """What to say of the first repeat that matters."""
-    keys = next(filter(matters, _repeats(value, (), _DEEPEST)), None)
+    keys = next(filter(matters, _repeats(value, (), DEEPEST_FRONTMATTER)), None)
     return f"`{keys[-1]}` is set twice under `{'.'.join((field, *keys[:-1]))}`. Keep one." if keys else None
 
 

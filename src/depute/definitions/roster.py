@@ -11,6 +11,7 @@ from depute.core.explaining import Explainer
 from depute.core.links import real_path
 from depute.core.places import Places
 from depute.core.plugin import Plugin
+from depute.core.settings import DEFAULT_LIMITS, Limits
 from depute.definitions.definition import Definition
 from depute.definitions.loading import load_flag
 from depute.definitions.names import Names, likeness
@@ -109,6 +110,7 @@ class Library:
         plugins: Sequence[Plugin] = (),
         *,
         trusted: bool = True,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         """Reads no agent yet. `sources` chooses only among the user's and the project's.
 
@@ -116,12 +118,13 @@ class Library:
         """
         self._cwd = places.cwd
         self._flag = flag
-        self._above_flag = Tree(places.managed / ".claude" / "agents", "managed")
-        self._other_tools = OtherTools(find_spots(places, sources, trusted=trusted))
+        self._limits = limits
+        self._above_flag = Tree(places.managed / ".claude" / "agents", "managed", limits=limits)
+        self._other_tools = OtherTools(find_spots(places, sources, trusted=trusted), limits)
         self._below_flag: list[Tree | PluginAgents | OtherTools] = [
-            *(_project_trees(places, trusted=trusted) if "project" in sources else ()),
-            *([Tree(places.claude / "agents", "user")] if "user" in sources else ()),
-            *map(PluginAgents, plugins),
+            *(_project_trees(places, limits, trusted=trusted) if "project" in sources else ()),
+            *([Tree(places.claude / "agents", "user", limits=limits)] if "user" in sources else ()),
+            *(PluginAgents(each, limits) for each in plugins),
             self._other_tools,
             Tree(_CATALOG, "built-in"),
         ]
@@ -151,7 +154,7 @@ class Library:
 
     def _given(self, flag: str | Sequence[Agent | Definition]) -> list[Definition]:
         if isinstance(flag, str):
-            return load_flag(flag, self._cwd, self._other_tools.sources())
+            return load_flag(flag, self._cwd, self._other_tools.sources(), self._limits)
         return [
             Definition(name=each.name, agent=each, scope="flag", path=None)
             if isinstance(each, Agent)
@@ -160,8 +163,9 @@ class Library:
         ]
 
 
-def _project_trees(places: Places, *, trusted: bool) -> Iterator[Tree]:
+def _project_trees(places: Places, limits: Limits, *, trusted: bool) -> Iterator[Tree]:
     for root in dict.fromkeys((*places.project_dirs, *places.extra_dirs)):
         # Working in the home folder must not turn the user's own agents into an untrusted project's.
         if real_path(root / ".claude") != places.claude:
-            yield Tree(root / ".claude" / "agents", "project", None if trusted else places.project_of(root))
+            within = None if trusted else places.project_of(root)
+            yield Tree(root / ".claude" / "agents", "project", within, limits=limits)

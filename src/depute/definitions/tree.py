@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from depute.core.settings import DEFAULT_LIMITS, Limits
 from depute.definitions.definition import Definition, Scope
 from depute.definitions.files import Stamp, as_name, stamp_of, why_unread
 from depute.definitions.folders import markdown_files
@@ -24,6 +25,7 @@ class Tree(Struct):
     within: Path | None = None
     """The folder that no link may leave."""
     adapt: Callable[[Definition], Definition] = lambda definition: definition
+    limits: Limits = DEFAULT_LIMITS
     _parsed: dict[str, _Parsed] = {}
 
     def load(self) -> list[Definition]:
@@ -39,7 +41,7 @@ class Tree(Struct):
         return [each.definition for each in parsed.values() if each.definition]
 
     def _parse(self, path: Path, stamp: Stamp | None) -> _Parsed:
-        definition = load_file(path, self.scope, "claude")
+        definition = load_file(path, self.scope, "claude", self.limits)
         if definition.is_readme:
             return _Parsed(stamp, None)
         # A failure to read, as when descriptors run out, can pass without the file changing.

@@ -11,10 +11,10 @@ from typing import Any
 
 import yaml
 
+from depute.core.settings import DEFAULT_LIMITS, Limits
 from depute.definitions.definition import RejectedError
 from depute.definitions.repeats import mapping_of, merged
 
-MAX_DEPTH = 20
 MAX_VALUES = 50_000
 
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -25,7 +25,8 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 class YamlReader:
     """Reads one frontmatter, whole or in pieces. Anchors and bounds last across the pieces."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits = DEFAULT_LIMITS) -> None:
+        self._deepest = limits.frontmatter_depth
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
         self._line = 0
@@ -54,7 +55,7 @@ class YamlReader:
         return pairs if rest == [yaml.MappingEndEvent, yaml.DocumentEndEvent, yaml.StreamEndEvent] else None
 
     def _value(self, event: yaml.Event, events: Iterator[yaml.Event], depth: int) -> Any:
-        if depth > MAX_DEPTH:
+        if depth > self._deepest:
             raise self._too_deep()
         before = self._values
         value: Any
@@ -82,7 +83,7 @@ class YamlReader:
         return merged(mapping.pop("<<"), mapping) if isinstance(mapping.get("<<"), dict) else mapping
 
     def _too_deep(self) -> RejectedError:
-        return RejectedError("too-deep", self._line, f"The frontmatter nests past {MAX_DEPTH} levels.")
+        return RejectedError("too-deep", self._line, f"The frontmatter nests past {self._deepest} levels.")
 
     def _count(self, values: int) -> None:
         self._values += values

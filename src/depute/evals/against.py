@@ -44,7 +44,7 @@ def _definition_at(ref: str, now: Definition, setup: Setup) -> Definition | None
         return None
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, now.path.name)).write_bytes(data)
-        then = load_file(file, now.scope, now.format)
+        then = load_file(file, now.scope, now.format, now.limits)
     if not (agent := then.agent):
         why = "; ".join(
             f"line {each.line}: {each.message}" for each in then.problems if each.severity == "error"

@@ -11,8 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from depute.core.errors import UsageError, did_you_mean
-from depute.definitions.yaml_values import MAX_DEPTH, MAX_VALUES
+from depute.definitions.yaml_values import MAX_VALUES
 
+_MAX_DEPTH = 40
 _NULLS = ("", "~", "null", "Null", "NULL")
 _JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.IGNORECASE)
 _PASTED = {
@@ -132,8 +133,8 @@ class _Builder:
             return self._anchors.get(event.anchor) or entry.fail(
                 f"*{event.anchor} is an alias with no anchor. If it is a pattern, put quotes round it."
             )
-        if depth > 2 * MAX_DEPTH:
-            entry.fail(f"the file nests past {2 * MAX_DEPTH} levels.")
+        if depth > _MAX_DEPTH:
+            entry.fail(f"the file nests past {_MAX_DEPTH} levels.")
         assert isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent)
         if event.tag:
             entry.fail(f"{event.tag} is a YAML tag. If it is text, put quotes round it.")

@@ -29,7 +29,7 @@ def fix(subject: Subject, check: Check) -> tuple[Subject, list[Finding]]:
     current = subject
     for _ in range(min(_MAX_TRIALS, _MAX_CHARS_PARSED // (len(subject.document.frontmatter) + 1))):
         finding, edit = untried.pop()
-        after = Subject.of(subject.file, subject.definition.scope, edited(current.data, edit))
+        after = Subject.of(subject.file, subject.definition.scope, edited(current.data, edit), subject.limits)
         if (
             after.data != current.data
             and _meaning(after) == _meaning(subject)

@@ -147,17 +147,18 @@ def _names(folder: Folder, subjects: Sequence[Subject]) -> list[str]:
 
 
 def _read(folder: Folder, surroundings: Surroundings) -> Iterator[Subject]:
+    limits = surroundings.limits
     for name in dict.fromkeys(folder.files):
         path = Path(name)
         # Outside a tool's own folder, a file is read as `--agents` would read it.
-        format = (
-            "claude" if folder.plugin else (format_by_content if folder.scope == "flag" else format_of)(path)
-        )
+        format = "claude" if folder.plugin else format_of(path)
+        if folder.scope == "flag" and not folder.plugin:
+            format = format_by_content(path, limits)
         if format == "claude":
-            found = [Subject.of(path, folder.scope)]
+            found = [Subject.of(path, folder.scope, limits=limits)]
         else:
             around = () if folder.scope == "flag" else surroundings.other_tools_settings
-            found = [Subject(each) for each in load_all(path, folder.scope, format, around)]
+            found = [Subject(each) for each in load_all(path, folder.scope, format, around, limits)]
         for each in found:
             if not (
                 each.definition.is_readme or (name in folder.doubtful and each.definition.is_plain_markdown)

@@ -23,7 +23,7 @@ def second_reading(subject: Subject) -> dict[int, list[object]]:
     if subject.is_valid_yaml or not subject.document:
         return {}
     lines, first = subject.document.frontmatter.split("\n"), subject.document.first_line
-    reader = YamlReader()
+    reader = YamlReader(subject.limits)
     found: dict[int, list[object]] = {entry.line: [] for entry in subject.entries}
     with suppress(RejectedError):
         for entry in subject.entries:

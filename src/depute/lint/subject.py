@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from depute.core.settings import DEFAULT_LIMITS, Limits
 from depute.core.text import decode, encoding_of
 from depute.definitions.definition import Definition, RejectedError, Scope, Severity
 from depute.definitions.document import Document, split_document
@@ -31,6 +32,7 @@ class Subject:
         self.file = definition.path
         self.path = str(definition.path)
         self.agent = definition.agent
+        self.limits = definition.limits
         self.is_claudes = definition.format == "claude"
         self.in_plugin = definition.scope == "plugin"
         self._tools = tools_of(self.agent)
@@ -42,22 +44,22 @@ class Subject:
         self.is_valid_yaml = "invalid-yaml" not in rules
         if rules.isdisjoint(_UNREAD):
             with suppress(RejectedError):
-                self.data = read_bytes(self.file) if data is None else data
+                self.data = read_bytes(self.file, self.limits) if data is None else data
         self.text = decode(self.data, "replace")
         with suppress(RejectedError):
-            self.document = split_document(self.text)
-            self.entries = read_entries(self.document.frontmatter, self.document.first_line)[0]
+            self.document = split_document(self.text, self.limits)
+            self.entries = read_entries(self.document.frontmatter, self.document.first_line, self.limits)[0]
         self.fields = {field_for(entry.key): entry for entry in self.entries}
         """The last entry for each field, however its key is spelt."""
         self.keys = {entry.key: entry for entry in self.entries}
         self._words: dict[int, dict[str, int]] = {}
 
     @classmethod
-    def of(cls, path: Path, scope: Scope, data: bytes | None = None) -> Self:
+    def of(cls, path: Path, scope: Scope, data: bytes | None = None, limits: Limits = DEFAULT_LIMITS) -> Self:
         """A file in Claude's format, as it is or as it would be with `data`."""
         with suppress(RejectedError):
-            data = read_bytes(path) if data is None else data
-        return cls(load_claude(path, scope, data), data)
+            data = read_bytes(path, limits) if data is None else data
+        return cls(load_claude(path, scope, data, limits), data)
 
     @cached_property
     def entry_on(self) -> dict[int, Entry]:

@@ -14,7 +14,7 @@ from depute.core.errors import UsageError
 from depute.core.layers import Layer
 from depute.core.places import Places
 from depute.core.plugin import Plugin
-from depute.core.settings import Settings
+from depute.core.settings import DEFAULT_LIMITS, Limits, Settings
 from depute.definitions.definition import Definition
 from depute.definitions.other_tools import OtherTools
 from depute.definitions.roster import Library
@@ -39,6 +39,13 @@ class Surroundings:
     @cached_property
     def settings(self) -> Settings:
         return load_settings(self.places, trusted=True)[0]
+
+    @cached_property
+    def limits(self) -> Limits:
+        """The defaults where settings cannot be read."""
+        with suppress(UsageError):
+            return self.settings.limits
+        return DEFAULT_LIMITS
 
     @cached_property
     def _layers(self) -> list[Layer]:
@@ -75,14 +82,21 @@ class Surroundings:
         """By name, from the highest precedence to the lowest. Plugins' agents have names of their own."""
         if with_the_projects not in self._agents:
             by_name = self._agents[with_the_projects] = {}
-            library = Library(self.places, None, SOURCES if with_the_projects else ("user",))
+            library = Library(
+                self.places, None, SOURCES if with_the_projects else ("user",), limits=self.limits
+            )
             for each in library.scan().definitions:
                 by_name.setdefault(each.name, []).append(each)
         return self._agents[with_the_projects]
 
     @cached_property
     def agent_names(self) -> list[str]:
-        return [each.name for each in Library(self.places, None, SOURCES, self.plugins).scan().definitions]
+        return [
+            each.name
+            for each in Library(self.places, None, SOURCES, self.plugins, limits=self.limits)
+            .scan()
+            .definitions
+        ]
 
     @cached_property
     def other_tools_settings(self) -> list[Source]:

@@ -198,7 +198,7 @@ def _read_setup(
     _check_prompt_tool(options.get("permission_prompt_tool"), servers)
     # A folder from settings can be worked in, but brings no agents or skills.
     given = agents if isinstance(agents, list | tuple) else as_flag(agents)
-    library = Library(places, given, sources, plugins.plugins, trusted=trusted)
+    library = Library(places, given, sources, plugins.plugins, trusted=trusted, limits=settings.limits)
     notices = [*plugins.notices, *servers.notices]
     if left_out := [*left_out, *claude.left_out, *plugins.left_out, *servers.left_out]:
         advice = on_trust or "See `depute trust`."

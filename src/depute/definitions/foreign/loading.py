@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from depute.definitions.definition import Definition
 from depute.definitions.foreign.codex import read_codex
 from depute.definitions.foreign.copilot import read_copilot
@@ -35,4 +37,4 @@ def load_sources(chosen: Sequence[Source], around: Sequence[Source], reader: Rea
         definitions.append(draft.finish())
     own, shared = ([each for each in part if each.format == "opencode"] for part in (chosen, beside))
     definitions += load_opencode(own, shared, reader) if own else ()
-    return [each for each in definitions if not each.is_readme]
+    return [replace(each, limits=reader.limits) for each in definitions if not each.is_readme]

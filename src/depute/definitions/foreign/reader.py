@@ -7,6 +7,7 @@ from typing import Any
 
 from depute.core.errors import UsageError
 from depute.core.json_text import parse_object, with_whole_characters
+from depute.core.settings import Limits
 from depute.core.toml_text import parse_toml
 from depute.definitions.buried import buried_restrictions
 from depute.definitions.definition import RejectedError
@@ -36,7 +37,8 @@ _TOML_KEY = re.compile(r"""[\s\["']*+([\w-]+)""")
 class Reader:
     """Remembers the state of each file before it was read."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
         self.stamps: dict[Path, Stamp | None] = {}
         self.included = 0
         """The characters that references to files have brought in."""
@@ -44,7 +46,7 @@ class Reader:
     def data(self, path: Path) -> bytes:
         """Raises `RejectedError`."""
         stamp, self.stamps[path] = stamp_of(path), None  # A failure to read can pass by itself.
-        data = read_bytes(path)
+        data = read_bytes(path, self.limits)
         self.stamps[path] = stamp
         return data
 
@@ -54,9 +56,10 @@ class Reader:
         try:
             if source.fault:
                 return Draft(source, problems=[source.fault])
-            text = as_text(data := self.data(source.path))
-            is_toml = source.path.suffix.lower() == ".toml"
-            return (_toml if is_toml else _json if source.kind == "settings" else _markdown)(source, text)
+            text = as_text(data := self.data(source.path), self.limits)
+            if source.path.suffix.lower() == ".toml":
+                return _toml(source, text)
+            return _json(source, text) if source.kind == "settings" else _markdown(source, text, self.limits)
         except RejectedError as error:
             draft = Draft(source, problems=[error.problem])
             if source.kind == "agents" and error.problem.rule != "no-frontmatter":
@@ -64,9 +67,9 @@ class Reader:
             return draft
 
 
-def _markdown(source: Source, text: str) -> Draft:
-    document = document_in(text, may_be_plain=_may_be_plain(source))
-    entries, problems = read_entries(document.frontmatter, document.first_line)
+def _markdown(source: Source, text: str, limits: Limits) -> Draft:
+    document = document_in(text, limits, may_be_plain=_may_be_plain(source))
+    entries, problems = read_entries(document.frontmatter, document.first_line, limits)
     if not entries and document.frontmatter.strip():
         if source.format == "gemini" and _REMOTE.search(document.frontmatter):
             draft = Draft(source)

@@ -32,7 +32,7 @@ def with_files(prompt: str, draft: Draft, reader: Reader) -> str:
                 raise RejectedError("outside-link", line, _UNTRUSTED)
             if reader.included > _MAX_INCLUDED:
                 raise RejectedError("too-large", line, "The files that prompts take in pass 16 MB.")
-            text = as_text(reader.data(path))
+            text = as_text(reader.data(path), reader.limits)
         except RejectedError as error:
             raise RejectedError(error.problem.rule, line, f"{match[0]}: {error}") from None
         reader.included += len(text)
