@@ -107,3 +107,22 @@ def test_a_value_that_no_run_writes_is_damage(tmp_path, field):
     )
     with pytest.raises(StorageError, match=r"a\.jsonl:2: not a journal entry"):
         list(read_journal(path))
+
+
+async def resumed_without(kind, home, project):
+    folder = shutil.copytree(STORED / "v3", home / ".local/state/depute/runs/stored")
+    for path in folder.glob("*.jsonl"):
+        lines = path.read_text().splitlines(keepends=True)
+        write(path, "".join(line for line in lines if json.loads(line)["type"] != kind))
+    async with depute.Runtime(model=ScriptedModel(lambda _: "42."), resume="stored", cwd=project) as runtime:
+        runtime.resume()
+    return [each.status for each in runtime.reports]
+
+
+async def test_a_run_that_has_lost_its_restrictions_does_not_resume(home, project):
+    with pytest.raises(StorageError, match="has lost the line"):
+        await resumed_without("started", home, project)
+
+
+async def test_a_run_resumes_without_the_arrival_of_a_message_that_was_read(home, project):
+    assert await resumed_without("received", home, project) == ["completed", "completed"]

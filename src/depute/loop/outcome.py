@@ -114,7 +114,7 @@ class Inbox:
         match event:
             case Received():
                 self.unread.append(event)
-            case Prompted(about="message") | TurnedAway():
+            case Prompted(about="message") | TurnedAway() if self.from_caller:
                 self.unread.remove(self.from_caller[0])
             case Prompted(effects=effects) if effects.notes:
                 self.unread = [each for each in self.unread if each.key not in effects.notes]

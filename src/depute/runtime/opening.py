@@ -8,7 +8,7 @@ from typing import Any, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from depute.core.errors import ChangeError, UsageError
+from depute.core.errors import ChangeError, StorageError, UsageError
 from depute.core.events import StoredEvent
 from depute.core.places import Places
 from depute.journal.runs import ClusterRun, Manifest, Run, Runs
@@ -58,7 +58,7 @@ def open_run(options: Options) -> Opening:
         )
     run.hold()
     try:
-        stored, summaries = _stored_manifest(run), run.summaries()
+        stored, summaries = _stored_manifest(run), _stored_summaries(run)
         goes_on = run.was_interrupted(summaries)
         setup = _set_up_again(stored, options, goes_on=goes_on)
         _take_up_changes(run, stored, setup)
@@ -96,7 +96,7 @@ def _take_up_changes(run: Run, stored: Manifest, setup: Setup) -> None:
 
 def _fork(source: Run, runs: Runs, options: Options) -> Opening:
     setup = _set_up_again(_stored_manifest(source), options, goes_on=False)
-    ancestor = source.history(principal(source.summaries(), source.id).id)
+    ancestor = source.history(principal(_stored_summaries(source), source.id).id)
     run = runs.new(options.get("session_id"))
     return Opening(setup=setup, run=run, manifest=manifest_of(setup), ancestor=ancestor)
 
@@ -108,6 +108,15 @@ def principal(summaries: list[Summary], run_id: str) -> Summary:
     if len(candidates := mains or tops) != 1:
         raise UsageError(f"Run {run_id} has {len(tops)} top agents. Name one, with `depute tasks send`.")
     return candidates[0]
+
+
+def _stored_summaries(run: Run) -> list[Summary]:
+    summaries = run.summaries()
+    if lost := next((each for each in summaries if not each.commission), None):
+        raise StorageError(
+            f"{run.journal(lost.id)} has lost the line with its agent's restrictions, so the run cannot go on."
+        )
+    return summaries
 
 
 def _stored_manifest(run: Run) -> Manifest:
