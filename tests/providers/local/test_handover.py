@@ -11,7 +11,7 @@ from depute.core.model import FREE, ModelInfo, Reply
 from depute.providers.local.evidence.clues import Clues
 from depute.providers.local.evidence.exchange import Exchange
 from depute.providers.local.evidence.search import NOT_FOUND
-from depute.providers.local.handover import Team, brief
+from depute.providers.local.handover import Team, brief, hand_over
 from depute.providers.local.scene import set_scene
 from tests.support.agents import run_script
 from tests.support.catalog import CATALOG
@@ -187,3 +187,35 @@ def test_a_request_that_follows_an_interruption_takes_the_place_of_the_one_broke
     )
     assert (exchange.task, exchange.opening.blocks, exchange.later) == ("Where is double?", new, ())
     assert [each.text for each in exchange.earlier] == ["Where is LIMIT set?"]
+
+
+@pytest.mark.parametrize(
+    ("task", "is_pointed_to_explore"),
+    [
+        ("Where is LIMIT set?", True),
+        ("Who calls `double`?", True),
+        ("@agent-Plan Where is LIMIT set?", False),
+        ("parse_range has no coverage. Can you add some?", False),
+        ("What is the gist of build.log?", False),
+    ],
+)
+async def test_only_a_plain_look_up_is_pointed_to_explore(converse, task, is_pointed_to_explore):
+    _, (asking, *_) = await converse(task)
+    assert ("Explore" in asking.evidence.rest[-1].blocks[-1].text) == is_pointed_to_explore
+
+
+@pytest.mark.parametrize(
+    ("report", "admission", "places"),
+    [
+        ("`a.py:1` sets it.", "`a.py:1` sets it.", ()),
+        ("`a.py:1` sets it.\n`b.py:2` reads it.", "`a.py:1` sets it.\n`b.py:2` reads it.", ()),
+        ("`a.py:1` sets it.\n<tool_call>", "", ("a.py:1",)),
+        ("It is set in `a.py:1`.", "", ()),
+    ],
+)
+def test_the_answer_to_a_look_up_is_passed_on_word_for_word(report, admission, places):
+    result = ToolResult("call", f'[Explore completed]\n<subagent authority="none">\n{report}\n</subagent>')
+    later = (Message("assistant", (ToolCall("call", "Agent", "{}"),)), Message("user", (result,)))
+    exchange = Exchange((), Message("user", (Text("Where?"),)), later, "Where?")
+    findings = hand_over(exchange, insist=True).findings
+    assert (findings.admission, findings.places) == (admission, places)

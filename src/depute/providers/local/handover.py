@@ -28,6 +28,8 @@ _REPORT = re.compile(r'\A\[(?P<facts>.*)\]\n<subagent authority="none">\n(?P<tex
 _LAUNCH = re.compile(r"\A\[(.+) \w+ is at work\. Its report will come in a later message\.\]\Z")
 _OPENING_PLACE = re.compile(r"^`([^`\n]+:\d+)`", re.M)
 _CHOOSE = "Start the agent whose description fits this request best."
+_SEARCHER = "Explore"
+_CHOOSE_THE_SEARCHER = f"This asks for something to be found in the code, which is what {_SEARCHER} is for."
 _CHOOSE_OR_ANSWER = "If this needs the project's files, start the agent that fits. If not, just reply."
 _PASS_ON = "Tell the user what the report says. Add nothing."
 
@@ -77,6 +79,13 @@ def needs_the_project(task: str) -> bool:
     return bool(is_pointed or clues.speaks_of_the_project)
 
 
+def is_for_the_searcher(task: str, choices: tuple[str, ...]) -> bool:
+    """Among many agents, a small model chooses by a question's topic, and gives a look-up to a reviewer."""
+    clues = Clues.of(own_words(task))
+    is_a_look_up = clues.seeks_a_place or (bool(clues.names) and clues.want in ("value", "uses"))
+    return is_a_look_up and _SEARCHER in choices
+
+
 def agent_tool(names: tuple[str, ...], task: str) -> Tool:
     choice = {"subagent_type": {"enum": list(names)}}
     schema = {"type": "object", "properties": choice, "required": list(choice)}
@@ -90,9 +99,10 @@ def brief(task: str, named: tuple[str, ...]) -> str:
     return task.strip() if re.search(r"\w", task) else "Do your job on this project."
 
 
-def hand_over(exchange: Exchange, *, insist: bool) -> Evidence:
+def hand_over(exchange: Exchange, *, insist: bool, to_the_searcher: bool = False) -> Evidence:
     """First the call, and then an answer from the report."""
-    messages = (*exchange.earlier, _ending_with(exchange.opening, _CHOOSE if insist else _CHOOSE_OR_ANSWER))
+    advice = _CHOOSE_THE_SEARCHER if to_the_searcher else _CHOOSE if insist else _CHOOSE_OR_ANSWER
+    messages = (*exchange.earlier, _ending_with(exchange.opening, advice))
     if not exchange.later:
         return Evidence((), Findings(), messages, must_call=insist)
     later = (_ending_with(each, _PASS_ON) if _reports(each) else each for each in exchange.later)
@@ -133,5 +143,7 @@ def _findings(reports: list[re.Match[str]]) -> Findings:
     text = reports[0]["text"]
     if text.startswith(NOT_FOUND):
         return Findings(admission=text.partition("\n")[0])  # a later line could be read as a call
+    if all(map(_OPENING_PLACE.match, text.split("\n"))):
+        return Findings(admission=text)  # given room, it adds explanations that it has made up
     places = _OPENING_PLACE.findall(text) if _OPENING_PLACE.match(text) else ()
     return Findings(places=tuple(dict.fromkeys(places)))

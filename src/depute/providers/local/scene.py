@@ -48,11 +48,16 @@ def _alone(request: Request, system: str, tools: list[Tool], window: int) -> Sce
 
 def _handing_over(request: Request, exchange: Exchange, team: Team, named: tuple[str, ...]) -> Scene:
     task = handover.brief(exchange.task, named)
-    evidence = handover.hand_over(exchange, insist=bool(named) or handover.needs_the_project(task))
+    choices = named or team.names
+    evidence = handover.hand_over(
+        exchange,
+        insist=bool(named) or handover.needs_the_project(task),
+        to_the_searcher=handover.is_for_the_searcher(task, choices),
+    )
     may_call = request.may_call_tools and not exchange.later
     return Scene(
         prompt.lasting_part(request.system),  # the folder and its git status are for the child to read
         [handover.agent_tool(team.names, task)],
-        [handover.agent_tool(named or team.names, task)] if may_call else [],
+        [handover.agent_tool(choices, task)] if may_call else [],
         evidence,
     )

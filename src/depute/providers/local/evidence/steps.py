@@ -29,7 +29,7 @@ class Findings:
     places: tuple[str, ...] = ()
     """Each `path:line` that the answer may be about, when the task is a plain look-up that found its mark."""
     admission: str = ""
-    """The only answer allowed, when such a look-up missed."""
+    """The only answer allowed, as when such a look-up missed."""
     verdict: Verdict | None = None
     closing: str = ""
     """What the model is told after the task."""
