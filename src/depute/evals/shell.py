@@ -8,6 +8,7 @@ from depute.core.errors import UsageError
 from depute.core.shell import Command as ShellCommand
 from depute.core.shell import CommandResult
 from depute.evals.start import Command
+from depute.permissions.covered import covered_by
 from depute.runtime.confining import run_alone
 from depute.runtime.setup import Setup
 from depute.runtime.unreadable import unreadable_rules
@@ -58,7 +59,7 @@ class CaseShell(Struct, frozen=True, kw_only=True):
         return await run_alone(wanted, self.sandbox, confinement)
 
     def _denied(self) -> list[Path]:
-        paths = {path for rule in unreadable_rules(self.setup) for path in rule.existing()}
+        paths = set(covered_by(unreadable_rules(self.setup)))
         return sorted(path for path in paths if not path.is_relative_to(self.copy.parent))
 
 

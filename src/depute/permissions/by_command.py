@@ -12,6 +12,7 @@ from depute.core.rules import PlacedRule
 from depute.core.tools import Runs
 from depute.permissions import commands, operands, protected
 from depute.permissions.by_path import FileRules, Target
+from depute.permissions.covered import covered_by
 from depute.permissions.decision import (
     Decision,
     allowed_by,
@@ -186,7 +187,7 @@ class CommandCase:
         folders = [target.real for target in targets if target.is_folder]
         is_certain = all(map(self._locator.is_certain, read))
         for rule in files.unreadable if folders or not is_certain else ():
-            if any(not is_certain or any(map(path.is_relative_to, folders)) for path in rule.existing()):
+            if any(not is_certain or any(map(path.is_relative_to, folders)) for path in covered_by([rule])):
                 yield maybe_covered_by(rule.placed)
 
     def _on_history(self) -> Iterator[Decision | None]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from depute.core.links import passes_project_link, real_path
 from depute.core.rules import EDITING_TOOLS, READING_TOOLS, PlacedRule
 from depute.permissions import protected
+from depute.permissions.covered import covered_by
 from depute.permissions.decision import Decision, allowed_by, asked_by, beyond_limits, by_mode, denied_by
 from depute.permissions.paths import PathRule
 from depute.permissions.terms import Terms
@@ -78,7 +79,7 @@ class FileRules:
         return self._is_private(name) or any(rule.covers(name) for rule in self.unreadable)
 
     def unreadable_paths(self) -> list[Path]:
-        return sorted({path for rule in self.unreadable for path in rule.existing()})
+        return sorted(set(covered_by(self.unreadable)))
 
     def unreadable_patterns(self) -> tuple[tuple[Path, str], ...]:
         return tuple(dict.fromkeys(each for rule in self.unreadable for each in rule.patterns()))

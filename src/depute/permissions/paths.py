@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,8 +27,7 @@ class PathRule:
     def __init__(self, placed: PlacedRule, places: Places, *, restricts: bool) -> None:
         self.placed = placed
         self._restricts = restricts
-        self._places = places
-        self._project = (*{places.root, places.users.root}, *places.extra_dirs)
+        self.places = places
         places = places.users  # A rule is about the project, and holds for a copy of that too.
         written = placed.rule.specifier or "**"
         try:
@@ -40,6 +39,7 @@ class PathRule:
             ]
             anchored += [_through_links(*each) for each in anchored if restricts]
             self._patterns = {each: self._compile(*each) for each in anchored}
+            self._words = {tuple(_words_in(folded(pattern))) for _, pattern in anchored}
         except _UnknownVariableError as error:
             raise UsageError(f"The rule {placed} would protect nothing: write out ${error}.") from None
         except (ValueError, re.error):
@@ -52,11 +52,14 @@ class PathRule:
         return self._fold(os.path.join(base, "")), GitIgnoreSpec.from_lines([line])
 
     def _fold(self, text: str) -> str:
-        text = unicodedata.normalize("NFC", text)
-        return text.lower() if self._restricts else text
+        return folded(text) if self._restricts else unicodedata.normalize("NFC", text)
+
+    def may_cover(self, paths: str) -> bool:
+        """False when it covers none of these `folded` paths, which stand in one text. It is much quicker."""
+        return any(all(map(paths.__contains__, words)) for words in self._words)
 
     def covers(self, path: Path | str, *, is_folder: bool = False) -> bool:
-        names = [self._fold(each + "/" * is_folder) for each in self._places.names_of(path)]
+        names = [self._fold(each + "/" * is_folder) for each in self.places.names_of(path)]
         return any(
             name.startswith(top) and spec.match_file(name[len(top) :])
             for top, spec in self._patterns.values()
@@ -66,30 +69,18 @@ class PathRule:
     def patterns(self) -> list[tuple[Path, str]]:
         """Each path that the rule starts from, and its pattern below that, which may be empty."""
         fixed = [_split_fixed(base, pattern) for base, pattern in self._patterns]
-        in_copy = [(self._places.reached(start), rest) for start, rest in fixed]
+        in_copy = [(self.places.reached(start), rest) for start, rest in fixed]
         return list(dict.fromkeys([*fixed, *in_copy]))
 
-    def existing(self) -> Iterator[Path]:
-        """What the rule covers now. Below a wide pattern, only the project is walked."""
-        starts, places = {start for start, _ in self.patterns()}, self._places
-        originals = filter(None, (places.users.root if places.checkout else None, places.sent_from))
-        if any(not starts.isdisjoint(each.parents) for each in originals):
-            starts.add(places.root)
-        for start in starts:
-            if os.path.exists(start) and self.covers(start, is_folder=os.path.isdir(start)):
-                yield start
-                continue
-            inner = [folder for folder in self._project if folder.is_relative_to(start)]
-            outer = [] if inner else [start]
-            for top in (*inner, *outer):
-                yield from self._walk(top)
 
-    def _walk(self, top: Path) -> Iterator[Path]:
-        for folder, subfolders, files in os.walk(top):
-            covered = {name for name in subfolders if self.covers(f"{folder}/{name}", is_folder=True)}
-            subfolders[:] = [name for name in subfolders if name not in covered and name != ".git"]
-            yield from (Path(folder, name) for name in covered)
-            yield from (Path(folder, name) for name in files if self.covers(f"{folder}/{name}"))
+def folded(text: str) -> str:
+    """As restrictions compare paths."""
+    return unicodedata.normalize("NFC", text).lower()
+
+
+def _words_in(pattern: str) -> list[str]:
+    """Some that every path which fits it has."""
+    return re.findall(r"\.?\w+", re.split(r"[\[\\]", pattern)[0])
 
 
 def _readings(text: str, places: Places) -> list[str]:

@@ -24,6 +24,7 @@ from depute.permissions.by_name import on_agent
 from depute.permissions.by_path import FileRules, Target
 from depute.permissions.by_step import Steps
 from depute.permissions.commands import script_only_observes
+from depute.permissions.covered import covered_by
 from depute.permissions.decision import Decision, strictest
 from depute.permissions.shell_syntax import parse
 from depute.permissions.terms import Terms
@@ -125,7 +126,7 @@ class Policy:
 
     def unwritable_paths(self) -> list[Path]:
         """What the sandbox must keep a writer's commands from changing, or from making. Blocks."""
-        paths = {path for rule in self._files.unwritable for path in rule.existing()}
+        paths = set(covered_by(self._files.unwritable))
         return sorted(paths.union(() if self.terms.bypasses else protected.for_commands(self.terms.places)))
 
     def hazard_to_writes(self) -> str | None:

@@ -106,16 +106,18 @@ def _line_of(text: str, steps: tuple[str | int, ...]) -> int:
     """Of the value that these keys and indices lead to in valid JSON, or of the last one that is there."""
     found = position = _past_gap(text, 0)
     for step in steps:
-        if not (member := _member(text, position, step)):
+        if not (member := _members(text, position).get(step)):
             break
         found, position = member
     return text.count("\n", 0, found) + 1
 
 
-def _member(text: str, position: int, step: str | int) -> tuple[int, int] | None:
-    """Where a member of the collection at `position` begins, and where its value does."""
+@lru_cache(maxsize=8)  # Each finding in a marketplace leads through its one long list.
+def _members(text: str, position: int) -> dict[str | int, tuple[int, int]]:
+    """Where each member of the collection at `position` begins, and where its value does."""
+    members: dict[str | int, tuple[int, int]] = {}
     if (opening := text[position : position + 1]) not in ("{", "["):
-        return None
+        return members
     decode, position = json.JSONDecoder().raw_decode, position + 1
     for key in count():
         start = position = _past_gap(text, position)
@@ -124,10 +126,9 @@ def _member(text: str, position: int, step: str | int) -> tuple[int, int] | None
         if opening == "{":
             key, position = decode(text, position)
         position = _past_gap(text, position)
-        if key == step:
-            return start, position
+        members.setdefault(key, (start, position))
         position = decode(text, position)[1]
-    return None
+    return members
 
 
 def _past_gap(text: str, position: int) -> int:
