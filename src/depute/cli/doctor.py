@@ -27,6 +27,6 @@ def doctor(calls: tuple[str, ...], agent: str | None, as_json: bool, **flags: An
     elif agent:
         raise click.UsageError("--agent needs --explain. To see an agent, run `depute agents show NAME`.")
     else:
-        from depute.cli.inspection import show_doctor
+        from depute.cli.diagnosis import show_doctor
 
         show_doctor(options.runtime_options(flags), as_json=as_json)
