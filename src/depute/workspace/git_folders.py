@@ -15,12 +15,13 @@ _MAX_POINTER_BYTES = 1024 * 1024
 
 def find_root(cwd: Path) -> Path | None:
     """The top of the work tree that holds `cwd`."""
-    return next((folder for folder in (cwd, *cwd.parents) if os.path.lexists(_own(folder) / "HEAD")), None)
+    folders = (cwd, *cwd.parents)
+    return next((each for each in folders if os.path.lexists(followed_by_git(each / ".git") / "HEAD")), None)
 
 
 def git_dirs(root: Path) -> tuple[Path, ...]:
     """The folder with the work tree's HEAD and index, then for a linked worktree the one with the objects."""
-    root, own = real_path(root), _own(root)
+    root, own = real_path(root), followed_by_git(root / ".git")
     if not os.path.lexists(own / "HEAD") or not (own.is_relative_to(root) or _points_back(own, root)):
         return ()
     if not (shared := _follow(own / "commondir")):
@@ -56,8 +57,9 @@ def stamp_of(path: Path) -> object:
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 
-def _own(root: Path) -> Path:
-    return _follow(root / ".git", prefix="gitdir: ") or real_path(root / ".git")
+def followed_by_git(entry: Path) -> Path:
+    """Where a `.git` leads. Unlike `git_dirs`, git does not ask that the other end point back."""
+    return _follow(entry, prefix="gitdir: ") or real_path(entry)
 
 
 def _points_back(own: Path, root: Path) -> bool:
@@ -71,7 +73,7 @@ def _points_back(own: Path, root: Path) -> bool:
 def _follow(pointer: Path, prefix: str = "") -> Path | None:
     if (text := _text(pointer)) is None:
         return None
-    return real_path(pointer.parent / text.removeprefix(prefix).rstrip("\r\n"))
+    return real_path(pointer.parent / text.removeprefix(prefix))
 
 
 def _text(path: Path) -> str | None:
@@ -79,6 +81,6 @@ def _text(path: Path) -> str | None:
         return None
     try:
         with path.open("rb") as file:
-            return os.fsdecode(file.read(_MAX_POINTER_BYTES).partition(b"\0")[0])
+            return os.fsdecode(file.read(_MAX_POINTER_BYTES).rstrip(b"\r\n").partition(b"\0")[0])
     except OSError:
         return None

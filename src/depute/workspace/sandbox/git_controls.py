@@ -9,9 +9,9 @@ from pathlib import Path
 from depute.core.links import real_path
 from depute.workspace import storing
 from depute.workspace.git import Git
-from depute.workspace.git_folders import git_dirs
+from depute.workspace.git_folders import followed_by_git, git_dirs
 from depute.workspace.git_program import as_configuration
-from depute.workspace.sandbox.gitlinks import followed_by_git, submodules_of
+from depute.workspace.sandbox.gitlinks import submodules_of
 from depute.workspace.sandbox.moving import Content, Mover
 
 _CONFIGURATION = ("config", "config.worktree")

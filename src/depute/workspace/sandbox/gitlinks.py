@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from depute.core.links import real_path
 from depute.workspace.git import Git
+from depute.workspace.git_folders import followed_by_git
 
-_MAX_POINTER_BYTES = 1024 * 1024
 # A split index keeps entries in a second file, and a configuration can move the work tree.
 _DECIDING = ("index", "sharedindex.", "config", "commondir")
 
@@ -28,16 +27,6 @@ def submodules_of(trees: Sequence[Path], projects: Sequence[Path], environ: Mapp
                 seen.add(inner)
                 found.append(inner)
     return found[len(trees) :]
-
-
-def followed_by_git(entry: Path) -> Path:
-    """Where a `.git` leads. Unlike `git_dirs`, git does not ask that the other end point back."""
-    with suppress(OSError):
-        if os.path.isfile(entry):
-            with entry.open("rb") as file:
-                text = os.fsdecode(file.read(_MAX_POINTER_BYTES)).rstrip("\r\n").partition("\0")[0]
-            return real_path(entry.parent / text.removeprefix("gitdir: "))
-    return real_path(entry)
 
 
 def _gitlinks(tree: Path, environ: Mapping[str, str]) -> list[Path]:
