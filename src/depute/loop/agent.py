@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from depute.core.errors import ContextOverflowError, ModelError
 from depute.core.events import Closing, Preamble, Prompted, Received, Recorder, Replied, TurnedAway
-from depute.core.messages import Text
+from depute.core.messages import Text, ToolCall
 from depute.core.model import Reply
 from depute.core.settings import Limits
 from depute.core.text import BYTES_PER_TOKEN, counted
@@ -21,6 +22,9 @@ from depute.loop.conversation import Conversation, Step
 from depute.loop.outcome import Draft, Ending, Inbox, OutOfBudgetError
 from depute.loop.requests import REPORTS_SHARE, Requester
 from depute.loop.review import Reviewer
+
+SPARE_CALLS = 1000
+"""The calls that one reply may make beyond one for each agent of a run."""
 
 _CLOSE = (
     "You have reached a limit, and can call no more tools. Report what you found, and what is unfinished."
@@ -181,6 +185,7 @@ class Loop(Struct, kw_only=True):
                 raise
             await self._compact()
             reply = await self.requester.send(self.conversation, last=last)
+        reply = _cut_after(reply, self.limits.max_agents + SPARE_CALLS)
         self.recorder.emit(Replied(reply))
         self.requester.keep_back(self.conversation)
         if reply.stop == "cut_off":
@@ -209,3 +214,12 @@ class Loop(Struct, kw_only=True):
             await compaction.compact(self.conversation, self.requester, self.keep, renewal, focus)
         )
         self._tell(reminders)
+
+
+def _cut_after(reply: Reply, calls: int) -> Reply:
+    """Even refusing a call takes a task and a record. One more stays, to be answered as cut off."""
+    places = [place for place, block in enumerate(reply.blocks) if isinstance(block, ToolCall)]
+    if len(places) <= calls:
+        return reply
+    stop = "cut_off" if reply.stop in ("done", "paused") else reply.stop
+    return replace(reply, blocks=reply.blocks[: places[calls] + 1], stop=stop)

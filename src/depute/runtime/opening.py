@@ -114,7 +114,7 @@ def _stored_summaries(run: Run) -> list[Summary]:
     summaries = run.summaries()
     if lost := next((each for each in summaries if not each.commission), None):
         raise StorageError(
-            f"{run.journal(lost.id)} has lost the line with its agent's restrictions, so the run cannot go on."
+            f"{run.journal(lost.id)} has lost the line with its restrictions, so the run cannot go on."
         )
     return summaries
 
