@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.commands.inputs import source_text, write_project
 from benchmarks.commands.model import LAVISH, REPORT, reader, serving
 from benchmarks.commands.scaling import Figures, Size, depute
+from tests.support.agents import write
 from tests.support.servers import Call, Fail, Received, Say
 
 _FINDING = {
@@ -51,6 +52,22 @@ def rounds(size: Size) -> Figures:
         yield "run --until, 3 rounds in 500 files", depute("run", *arguments, says="Done.")
 
 
+def denials(size: Size) -> Figures:
+    write_project(size.of(500))
+    rules = ["Read(.env)", "Read(.env.*)", "Read(**/*.pem)", "Read(**/secrets/**)", "Edit(**/*.lock)"]
+    write(Path(".claude/settings.json"), {"permissions": {"deny": rules}})
+    write(Path(".env"), "KEY=1\n")
+    with serving(
+        lambda request: (
+            "Done." if request.results[9:] else Call("Bash", {"command": f"seq {len(request.items)}; :"})
+        )
+    ):
+        yield (
+            "run, 10 commands under 5 deny rules in 500 files",
+            depute("run", "Explore", "Go.", says="Done."),
+        )
+
+
 def conversation(size: Size) -> Figures:
     files, turns = write_project(size.of(50)), count()
 
@@ -91,4 +108,4 @@ def _first_line_marked(path: Path) -> dict[str, str]:
     return {"old_string": opening, "new_string": f"# Marked.\n{opening}"}
 
 
-SCENARIOS = [piped_input, sweep, schema, rounds, conversation, changes]
+SCENARIOS = [piped_input, sweep, schema, rounds, denials, conversation, changes]

@@ -58,11 +58,12 @@ class Commands:
 
     def update(self, names: Sequence[str]) -> int:
         installed = read_state(self._places).plugins
-        return _each([self._own(name, installed) for name in names] or installed, self._update, "plugins")
+        keys = [self._own(name, installed) for name in names] or list(installed)
+        return _each(keys, lambda key: self._update(key, is_last=key == keys[-1]), "plugins")
 
-    def _update(self, key: str) -> None:
+    def _update(self, key: str, *, is_last: bool) -> None:
         marketplace = key.partition("@")[2]
-        with changing(self._places, warn) as change:
+        with changing(self._places, warn, is_last=is_last) as change:
             old = change.state.plugins[self._own(key, change.state.plugins)]
             if marketplace in change.state.marketplaces.keys() - self._refreshed:
                 markets.refresh(change, marketplace)

@@ -111,18 +111,21 @@ class Library:
         *,
         trusted: bool = True,
         limits: Limits = DEFAULT_LIMITS,
+        leaving_out: Path | None = None,
     ) -> None:
         """Reads no agent yet. `sources` chooses only among the user's and the project's.
 
-        Unless the project is `trusted`, its links are not followed out of it.
+        Unless the project is `trusted`, its links are not followed out of it. `leaving_out` is one of
+        its folders of agents, which the caller has read already.
         """
         self._cwd = places.cwd
         self._flag = flag
         self._limits = limits
         self._above_flag = Tree(places.managed / ".claude" / "agents", "managed", limits=limits)
         self._other_tools = OtherTools(find_spots(places, sources, trusted=trusted), limits)
+        in_project = _project_trees(places, limits, trusted=trusted) if "project" in sources else ()
         self._below_flag: list[Tree | PluginAgents | OtherTools] = [
-            *(_project_trees(places, limits, trusted=trusted) if "project" in sources else ()),
+            *(each for each in in_project if each.folder != leaving_out),
             *([Tree(places.claude / "agents", "user", limits=limits)] if "user" in sources else ()),
             *(PluginAgents(each, limits) for each in plugins),
             self._other_tools,

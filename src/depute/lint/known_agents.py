@@ -6,13 +6,15 @@ from functools import cached_property
 from depute.core.errors import did_you_mean
 from depute.core.rules import Rule, spellings
 from depute.lint.surroundings import Surroundings
+from depute.lint.targets import Folder
 
 # Each hint compares a name with every agent's.
 _MAX_HINTS = 20
 
 
 class KnownAgents:
-    def __init__(self, neighbours: Iterable[str], surroundings: Surroundings) -> None:
+    def __init__(self, folder: Folder, neighbours: Iterable[str], surroundings: Surroundings) -> None:
+        self._read_already = folder.path if folder.scope == "project" else None
         self._neighbours = dict.fromkeys(neighbours)
         self._surroundings = surroundings
         self._hints: dict[str, str] = {}
@@ -28,7 +30,7 @@ class KnownAgents:
 
     @cached_property
     def _names(self) -> list[str]:
-        return [*self._neighbours, *self._surroundings.agent_names]
+        return [*self._neighbours, *self._surroundings.agent_names(leaving_out=self._read_already)]
 
     @cached_property
     def _spellings(self) -> set[str]:

@@ -89,7 +89,7 @@ class _Linter:
                 self._fixed(each, may_fix_in) if each.path in folder.chosen else each for each in subjects
             ]
         chosen = [each for each in subjects if each.path in folder.chosen]
-        known = KnownAgents(_names(folder, subjects), surroundings)
+        known = KnownAgents(folder, _names(folder, subjects), surroundings)
         among_others: dict[str, list[Finding]] = defaultdict(list)
         for finding in neighbour_findings(folder, subjects, chosen, surroundings):
             among_others[finding.path].append(finding)

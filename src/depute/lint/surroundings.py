@@ -34,6 +34,7 @@ class Surroundings:
     def __init__(self, places: Places) -> None:
         self.places = places
         self._shelves: dict[Path | None, Shelf] = {}
+        self._names: dict[Path | None, list[str]] = {}
         self._agents: dict[bool, dict[str, list[Definition]]] = {}
 
     @cached_property
@@ -89,14 +90,13 @@ class Surroundings:
                 by_name.setdefault(each.name, []).append(each)
         return self._agents[with_the_projects]
 
-    @cached_property
-    def agent_names(self) -> list[str]:
-        return [
-            each.name
-            for each in Library(self.places, None, SOURCES, self.plugins, limits=self.limits)
-            .scan()
-            .definitions
-        ]
+    def agent_names(self, *, leaving_out: Path | None) -> list[str]:
+        if leaving_out not in self._names:
+            library = Library(
+                self.places, None, SOURCES, self.plugins, limits=self.limits, leaving_out=leaving_out
+            )
+            self._names[leaving_out] = [each.name for each in library.scan().definitions]
+        return self._names[leaving_out]
 
     @cached_property
     def other_tools_settings(self) -> list[Source]:

@@ -10,6 +10,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -85,23 +86,24 @@ class Change:
             with writing(path := state_file(self.places)):
                 replace_file(path, text + b"\n", 0o600)
 
-    def tidy(self) -> None:
+    def tidy(self, *, whole_store: bool) -> None:
         state = read_state(self.places)
         named = _installed(state) | {each.folder for each in state.marketplaces.values()}
         shutil.rmtree(self.folder / "scratch", ignore_errors=True)
-        for path in (*self.folder.glob("installed/*@*/*"), *self.folder.glob("marketplaces/*")):
+        stored = chain(self.folder.glob("installed/*@*/*"), self.folder.glob("marketplaces/*"))
+        for path in list(stored if whole_store else filter(Path.exists, self._made)):
             if path.relative_to(self.folder).as_posix() not in named:
                 is_old = time.time() - path.lstat().st_mtime > RETIRED_DAYS * 86400
                 if is_old or path in self._made or path.parent.name == "marketplaces":
                     shutil.rmtree(path, ignore_errors=True)
-        for versions in self.folder.glob("installed/*"):
+        for versions in self.folder.glob("installed/*") if whole_store else ():
             with suppress(OSError):  # Only an empty one goes.
                 versions.rmdir()
 
 
 @contextmanager
-def changing(places: Places, tell: Callable[[str], None]) -> Iterator[Change]:
-    """What is done to the `Change` counts only if the block ends well."""
+def changing(places: Places, tell: Callable[[str], None], *, is_last: bool = True) -> Iterator[Change]:
+    """What is done to the `Change` counts only if the block ends well. A command's last tidies the store."""
     store_folder(places).mkdir(parents=True, exist_ok=True, mode=0o700)
     lock = FileLock(store_folder(places) / "lock")
     try:
@@ -115,7 +117,7 @@ def changing(places: Places, tell: Callable[[str], None]) -> Iterator[Change]:
             yield change
             change.commit()
         finally:
-            change.tidy()
+            change.tidy(whole_store=is_last)
     except Timeout:
         raise PluginError("Another `depute plugin` command is still running. Try again later.") from None
     finally:
