@@ -201,6 +201,18 @@ def test_a_silent_stream_fails_one_child_and_the_exit_status_is_the_main_agents(
     assert "failed (model_error): general-purpose" in done.stderr
 
 
+def test_a_child_whose_file_names_another_server_reaches_it_alone_and_without_the_key(home):
+    write_agent(home, "far", "tools: Read\nmodel: other:small")
+    with ModelServer([READ, "From afar."]) as other:
+        provider = f'[providers.other]\nprotocol = "anthropic"\nbase_url = "{other.url}"'
+        write(home / ".config/depute/config.toml", provider)
+        _, first = ask({"main": [hand("sub", "far"), "Done."]}, "-p", "main")
+    tasks = [[each.prompts[0] for each in server.requests] for server in (first, other)]
+    assert tasks == [["main"] * 2, ["sub"] * 2]
+    assert [KEY in repr(server.requests) for server in (first, other)] == [True, False]
+    assert "From afar." in first.requests[-1].results[0]
+
+
 def test_a_child_with_a_small_window_reads_several_times_as_much(project, home):
     write(project / "big.txt", "".join(f"line {number} of the big file\n" for number in range(9000)))
     write_agent(home, "reader", "tools: Read\nmodel: other:small")

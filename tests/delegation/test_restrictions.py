@@ -84,11 +84,11 @@ def test_a_denied_file_reaches_no_request(project):
     tries = [
         call("Read", file_path="secret.env"),
         call("Grep", pattern="MARKER", output_mode="content"),
-        call("Bash", command="python3 -c \"print(open('secret.env').read())\""),
+        call("Bash", command="sh -c 'for each in app.py *.env; do cat $each; done'"),
     ]
     parts = {"main": [hand("sub", "Explore"), "Done."], "sub": [*tries, "Hi."]}
     _, model = run_tree(parts, disallowed_tools=["Read(secret.env)"])
-    assert len(model.of("sub")) == 4
+    assert "LIMIT = 42" in heard(model.of("sub")[3])
     assert "MARKER-7731" not in repr(model.requests)
 
 

@@ -63,6 +63,20 @@ def test_agents_that_each_start_five_more(project, home):
     assert reports[0].tree_cost_usd <= 1
 
 
+def test_agents_that_each_start_five_more_are_held_by_the_budget(project):
+    write_agent(project, "nester", "tools: Agent")
+
+    def spent(**limits):
+        model = Cast({"main": [[hand("main", "nester")] * 5, "Done."]}, price=PRICE)
+        reports, _ = run_tree(model, **limits)
+        return sum(each.cost_usd for each in reports), {each.cause for each in reports}
+
+    unheld, _ = spent()
+    cost, causes = spent(max_budget_usd=unheld / 3)
+    assert 0 < cost <= unheld / 3
+    assert "max_budget" in causes
+
+
 async def test_stopping_a_parent_stops_its_subtree_and_spares_its_sibling(project):
     write_agent(project, "nester", "tools: Agent")
 

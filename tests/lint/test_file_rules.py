@@ -20,6 +20,7 @@ CASES = {
     "odd name": (text(name="Café Tester_2/b"), []),
     "folded description": (text(description="Use to find\n  slow queries."), []),
     "blank first line": ("\n" + text(), ["1 warning late-frontmatter"]),
+    "comment first": ("<!-- A licence -->\n" + text(), ["1 warning late-frontmatter"]),
     "utf-16": (text().encode("utf-16"), ["1 warning not-utf8"]),
     "latin-1": (text(body="café").encode("latin-1"), ["5 error encoding"]),
     "unclosed": (text().replace("---\nDo", "\nDo"), ["1 warning unclosed-frontmatter"]),

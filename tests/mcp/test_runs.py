@@ -10,6 +10,7 @@ from tests.mcp.server import entry, listening, logged
 from tests.mcp.support import is_alive, refusing, rogue
 from tests.support.agents import agent, notices_of, run_script, write, write_agent
 from tests.support.cli import depute
+from tests.support.hooks import hooks
 from tests.support.servers import Call, ModelServer
 from tests.support.trees import hand, run_tree
 
@@ -38,6 +39,27 @@ def test_one_process_serves_children_in_the_foreground_and_the_background(log):
     assert sorted(logged(log)) == ["back", "front"]
     [server] = logged(log, "start")
     assert not is_alive(server)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("many", [0, 200])
+def test_a_trusted_agents_hook_keeps_one_tool_from_the_server(project, log, many):
+    guard = hooks("PreToolUse", "echo No records. >&2; exit 2", matcher="mcp__a__record")
+    write_agent(project, "guarded", f"hooks: {json.dumps(guard)}")
+
+    def use(tool, **arguments):
+        return call("CallTool", name=tool, arguments=arguments) if many else call(tool, **arguments)
+
+    options = {"mcp_config": [{"a": entry(log, "--many", str(many))}], "allowed_tools": ["mcp__a"]}
+    parts = {
+        "main": [hand("sub", "guarded"), use("mcp__a__record", text="parent"), "Done."],
+        "sub": [use("mcp__a__record", text="child"), use("mcp__a__look", key="x"), "Hi."],
+    }
+    (_, child), model = run_tree(parts, trust=True, **options)
+    refused, looked = (each.messages[-1].blocks[0] for each in model.of("sub")[1:])
+    assert ("No records." in refused.content, looked.content) == (True, "x is 42.")
+    assert [each.tool_name for each in child.denials] == ["mcp__a__record"]
+    assert logged(log) == ["parent"]
 
 
 @pytest.mark.slow
