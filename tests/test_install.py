@@ -29,6 +29,7 @@ def test_an_install_runs_an_agent(project, tmp_path, source):
         output_of(pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     output_of(pip, "install", next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}"))
     assert list(tmp_path.glob("venv/lib/*/site-packages/depute/py.typed"))
+    assert "Save it as UTF-8." in output_of(depute, "lint", "--explain", "encoding")
 
     script = [Call("Grep", {"pattern": "LIMIT"}), Call("Bash", {"command": "git log --format=%s"}), "{}"]
     with ModelServer(script) as server:

@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from depute.core import events
+    from depute import events
     from depute.core.agent import Agent
     from depute.core.check import Check
     from depute.core.errors import ChangeError, ConflictError, DeputeError, ToolError, UsageError
@@ -61,7 +61,7 @@ else:
         "Worktree": "runtime.worktree:Worktree",
         "apply": "runtime.revisions:apply",
         "diff": "runtime.revisions:diff",
-        "events": "core.events",
+        "events": "events",
         "read_journal": "journal.file:read_journal",
         "run": "runtime.blocking:run",
         "testing": "testing",

@@ -34,6 +34,18 @@ def test_every_rule_has_its_section():
         assert ("fixable" in PAGE.partition(f"### {rule.id}\n")[2].partition("\n\n")[0]) == rule.fixable
 
 
+def test_every_rule_is_explained_without_the_manual():
+    for rule in RULES.values():
+        status, said = run("--explain", rule.id)
+        heading, explanation = said.split("\n\n", 1)
+        assert (status, heading) == (0, f"{rule.id}: {rule.summary}")
+        assert explanation.lower().startswith(rule.severity)
+        assert not re.search(r"(?m)^##|\]\(", explanation)
+    assert run("--explain", "encoding")[1].endswith(
+        "\n\nError. The file is not Unicode text. Save it as UTF-8.\n"
+    )
+
+
 def test_every_rule_that_the_code_names_is_in_the_table():
     named = set()
     for path in (
@@ -82,7 +94,7 @@ def test_formats_keep_text_as_text(root):
     }
     assert run("--format", "github")[1].splitlines()[:-2] == [
         "::notice file=.claude/agents/a%2Cb%3A 5%25%0A%3A%3Ax.md,line=5,title=unknown-key::"
-        "`\\x1b[2J%25 ::error::` is not a field, and is ignored. See docs/lint.md#unknown-key."
+        "`\\x1b[2J%25 ::error::` is not a field, and is ignored. See `depute lint --explain unknown-key`."
     ]
     assert len(run()[1].splitlines()) == 3
     (log,) = json.loads(run("--format", "sarif")[1])["runs"]
@@ -126,6 +138,8 @@ def test_the_files_that_the_hook_takes(path, is_taken):
         (["gone.md"], 2, "There is no gone.md."),
         ([], 2, "There is no agent, plugin or marketplace"),
         (["a.md", "--ignore", "no-nmae"], 2, "Did you mean 'no-name'?"),
+        (["--explain", "no-nmae"], 2, "Did you mean 'no-name'?"),
+        (["a.md", "--explain", "no-name"], 2, "--explain checks nothing"),
         (["a.md", "--json", "--format", "sarif"], 2, "not both"),
     ],
 )

@@ -1,6 +1,8 @@
 import asyncio
 import dataclasses
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,16 @@ def test_the_public_names():
         *("Runtime", "Task", "ToolError", "UsageError", "Work", "Worktree"),
         *("apply", "diff", "events", "read_journal", "run", "undo"),
     ]
+
+
+def test_events_can_be_imported_by_name_and_only_then_are_they_loaded():
+    program = (
+        "import sys, depute; assert 'msgspec' not in sys.modules\n"
+        "from depute.events import Ended, Event, ToolStarted\n"
+        "assert depute.events.Ended is Ended and 'depute.runtime' not in sys.modules"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @dataclasses.dataclass

@@ -14,6 +14,7 @@ from depute.cli import options
 @click.option("--fix", is_flag=True, help="Make the changes that are certain.")
 @click.option("--house", is_flag=True, help="Also check the style of the bundled agents.")
 @click.option("--ignore", multiple=True, metavar="RULE,...", help="Leave these rules out.")
+@click.option("--explain", "rule", metavar="RULE", help="Say what a rule means, and check nothing.")
 @click.option("-q", "--quiet", is_flag=True, help="Leave out findings that are only info.")
 @click.option("-v", "--verbose", is_flag=True, help="Also report what is true of most agents.")
 @click.option(
@@ -27,6 +28,7 @@ def lint(
     fix: bool,
     house: bool,
     ignore: tuple[str, ...],
+    rule: str | None,
     quiet: bool,
     verbose: bool,
     form: str | None,
@@ -39,6 +41,14 @@ def lint(
     from depute.cli.lint_output import show_outcome
     from depute.lint import lint_paths
 
+    if rule is not None:
+        from depute.cli.terminal import say
+        from depute.lint.explaining import explain
+
+        if paths or fix or form or as_json:
+            raise click.UsageError("--explain checks nothing, so it takes no PATH, --fix or format.")
+        say(explain(rule))
+        return 0
     if as_json and form not in (None, "json"):
         raise click.UsageError(f"Give --json or --format {form}, not both.")
     ignored = " ".join(ignore).replace(",", " ").split()

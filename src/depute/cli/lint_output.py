@@ -9,7 +9,7 @@ from depute.cli.terminal import say, say_json, warn
 from depute.core.annotations import Level, annotation
 from depute.core.text import counted, one_line, printable
 from depute.lint import Finding, Outcome
-from depute.lint.rules import PAGE
+from depute.lint.rules import command_to_explain
 from depute.lint.sarif import sarif_log
 
 _WIDTH = 2000
@@ -50,7 +50,7 @@ def _summary(outcome: Outcome, findings: Sequence[Finding]) -> Iterator[str]:
     if findings:
         fixable = sum(each.edit is not None for each in findings)
         offer = f" --fix may mend {fixable:,}." if fixable else ""
-        yield f"Each rule is explained at {PAGE}#RULE.{offer}"
+        yield f"{command_to_explain('RULE')} explains a rule.{offer}"
 
 
 def _as_json(finding: Finding) -> dict[str, object]:
@@ -59,6 +59,6 @@ def _as_json(finding: Finding) -> dict[str, object]:
 
 
 def _annotation(finding: Finding) -> str:
-    message = f"{one_line(finding.message, _WIDTH)} See {finding.docs}."
+    message = f"{one_line(finding.message, _WIDTH)} See {command_to_explain(finding.rule)}."
     level = _LEVELS[finding.severity]
     return annotation(level, message, file=finding.path, line=finding.line, title=finding.rule)

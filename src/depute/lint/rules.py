@@ -123,6 +123,10 @@ RULES = {
 }
 
 
+def command_to_explain(rule: str) -> str:
+    return f"`depute lint --explain {rule}`"
+
+
 def check_id(rule: str) -> None:
     """Raises `UsageError`."""
     if rule not in RULES:

@@ -5,7 +5,7 @@ from typing import Any
 
 from depute.core import sarif
 from depute.lint.finding import Finding
-from depute.lint.rules import PAGE, RULES
+from depute.lint.rules import RULES, command_to_explain
 
 _LEVELS: dict[str, sarif.Level] = {"error": "error", "warning": "warning", "info": "note"}
 
@@ -16,6 +16,6 @@ def sarif_log(findings: Sequence[Finding]) -> dict[str, Any]:
 
 def _result(finding: Finding) -> sarif.Result:
     rule = RULES[finding.rule]
-    about = f"{rule.summary} See {PAGE}#{rule.id} in depute's manual."
+    about = f"{rule.summary} See {command_to_explain(rule.id)}."
     described = sarif.Rule(rule.id, rule.summary, about, _LEVELS[rule.severity])
     return sarif.Result(described, _LEVELS[finding.severity], finding.message, finding.path, finding.line)
