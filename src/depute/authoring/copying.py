@@ -31,8 +31,9 @@ def copy_of(source: Definition, changes: Fields, destination: Destination, setup
     own = (
         [with_fields(source.path.read_bytes(), changed)] if source.path and source.format == "claude" else []
     )
+    is_manual = source.is_manual and source.scope != "built-in"  # There a variable says so, not the file.
     for data in (*own, file_for(wanted).encode()):
         copy = read_back(data, destination.path.name)
-        if (copy.agent, copy.is_manual) == (wanted, source.is_manual):
+        if (copy.agent, copy.is_manual) == (wanted, is_manual):
             return data
     raise UsageError(f"Claude Code's format cannot say all that {source.source} says, so it was not copied.")

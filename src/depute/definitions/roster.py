@@ -2,8 +2,10 @@
 
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from depute.core.agent import Agent
 from depute.core.errors import UsageError
@@ -112,11 +114,13 @@ class Library:
         trusted: bool = True,
         limits: Limits = DEFAULT_LIMITS,
         leaving_out: Path | None = None,
+        switched_off: Callable[[str], bool] = lambda _: False,
     ) -> None:
         """Reads no agent yet. `sources` chooses only among the user's and the project's.
 
         Unless the project is `trusted`, its links are not followed out of it. `leaving_out` is one of
-        its folders of agents, which the caller has read already.
+        its folders of agents, which the caller has read already. A bundled agent that is `switched_off`
+        stays for the user and the workflows, but no model may start it.
         """
         self._cwd = places.cwd
         self._flag = flag
@@ -129,8 +133,9 @@ class Library:
             *([Tree(places.claude / "agents", "user", limits=limits)] if "user" in sources else ()),
             *(PluginAgents(each, limits) for each in plugins),
             self._other_tools,
-            Tree(_CATALOG, "built-in"),
         ]
+        self._bundled = Tree(_CATALOG, "built-in")
+        self._switched_off = switched_off
         self._lock = threading.Lock()
         self._from_flag: list[Definition] | None = None
         self._levels: list[list[Definition]] = []
@@ -153,7 +158,12 @@ class Library:
     def _load_levels(self) -> list[list[Definition]]:
         if self._from_flag is None:  # Only once, since it may be a pipe.
             self._from_flag = self._given(self._flag or ())
-        return [self._above_flag.load(), self._from_flag, *(each.load() for each in self._below_flag)]
+        bundled = [
+            replace(each, is_manual=True) if self._switched_off(each.name) else each
+            for each in self._bundled.load()
+        ]
+        below_flag = (each.load() for each in self._below_flag)
+        return [self._above_flag.load(), self._from_flag, *below_flag, bundled]
 
     def _given(self, flag: str | Sequence[Agent | Definition]) -> list[Definition]:
         if isinstance(flag, str):

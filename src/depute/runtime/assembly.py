@@ -25,6 +25,7 @@ from depute.runtime.recorder import State
 from depute.runtime.services import Services
 from depute.runtime.slash import SlashCommands
 from depute.runtime.usher import Usher
+from depute.runtime.variables import lowered_window
 
 
 class Assembly(Struct, kw_only=True):
@@ -114,7 +115,7 @@ class Assembly(Struct, kw_only=True):
         blueprint, agent = self.blueprint, self.blueprint.agent
         own_window = None if blueprint.order.role == "main" else agent.auto_compact_window
         return Manner(
-            window=min(model.info.window, own_window or model.info.window),
+            window=lowered_window(self.services.setup.environ, model.info.window, own_window),
             output_tokens=blueprint.limits.output_tokens,
             effort=blueprint.order.effort,
             cache_ttl=agent.cache_ttl,

@@ -36,6 +36,7 @@ from depute.runtime.site import Site
 from depute.runtime.siting import access_for, places_at, sited
 from depute.runtime.standing import Holder, Standing, standing_of
 from depute.runtime.station import Station, policy_for
+from depute.runtime.variables import EFFORT
 from depute.tools import BUILT_IN
 from depute.tools.parameters import Parameters, spec_of
 from depute.workspace.sandbox import Sandbox
@@ -198,7 +199,7 @@ def _own_prompt(agent: Agent, role: Role, options: Options) -> str:
 
 
 def _effort(order: Order, agent: Agent, setup: Setup) -> Effort | None:
-    variable: Any = setup.environ.get("CLAUDE_CODE_EFFORT_LEVEL", "").strip().lower()
+    variable: Any = setup.environ.get(EFFORT, "").strip().lower()
     forced: Effort | None = variable if variable in get_args(Effort) else None
     effort = forced or order.effort or agent.effort or setup.options.get("effort") or setup.claude.effort
     check_choice("effort", effort, get_args(Effort))

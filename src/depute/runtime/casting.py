@@ -10,6 +10,7 @@ from depute.runtime.setup import Setup
 from depute.runtime.station import Station
 from depute.runtime.tree import new_agent_id
 from depute.runtime.usher import task_room
+from depute.runtime.variables import lowered_window
 
 # For a report's schema, and for what hooks and servers add to the prompt.
 _SPARE_BYTES = 3000
@@ -35,5 +36,5 @@ async def room_of(agent: Agent | str, services: Services) -> int:
     order = Order(agent=agent, read_only=True)
     blueprint = await draw_up(order, Station(agent_id=agent_id, top_id=agent_id), services)
     window = (await services.open_model(blueprint.model, agent_id)).info.window
-    window = min(window, blueprint.agent.auto_compact_window or window)
+    window = lowered_window(services.setup.environ, window, blueprint.agent.auto_compact_window)
     return task_room(window * BYTES_PER_TOKEN - byte_size(repr(blueprint.preamble)) - _SPARE_BYTES)

@@ -16,6 +16,7 @@ from depute.core.text import well_formed
 from depute.definitions.definition import Definition
 from depute.providers.choosing import choice
 from depute.providers.registry import Choice
+from depute.runtime.variables import SEARCHERS
 
 MAIN = Agent(
     name="main",
@@ -59,11 +60,7 @@ class Order(Struct, frozen=True, kw_only=True):
     @property
     def is_a_searcher(self) -> bool:
         """These built-in agents need no git status, and `CLAUDE_CODE_SUBAGENT_MODEL` does not move them."""
-        return (
-            self.scope == "built-in"
-            and isinstance(self.agent, Agent)
-            and self.agent.name in ("Explore", "Plan")
-        )
+        return self.scope == "built-in" and isinstance(self.agent, Agent) and self.agent.name in SEARCHERS
 
     @property
     def initial_prompt(self) -> str | None:

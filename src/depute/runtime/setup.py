@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -22,6 +23,7 @@ from depute.core.withholding import withhold
 from depute.definitions.roster import Library, Roster
 from depute.mcp.config import ServerList, load_servers
 from depute.plugins.loading import load_plugins
+from depute.runtime import variables
 from depute.runtime.options import Options
 from depute.runtime.places import find_places
 from depute.runtime.vetting import Vetted, Vetter
@@ -154,8 +156,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
 
     def switch(self, variable: str) -> bool | None:
         """None when the variable is not set."""
-        value = self.environ.get(variable, "").strip().lower()
-        return value not in ("0", "false", "no", "off") if value else None
+        return variables.switch(self.environ, variable)
 
 
 def load_setup(options: Options, beneath: Sequence[Layer] = (), on_trust: str = "") -> Setup:
@@ -198,8 +199,17 @@ def _read_setup(
     _check_prompt_tool(options.get("permission_prompt_tool"), servers)
     # A folder from settings can be worked in, but brings no agents or skills.
     given = agents if isinstance(agents, list | tuple) else as_flag(agents)
-    library = Library(places, given, sources, plugins.plugins, trusted=trusted, limits=settings.limits)
-    notices = [*plugins.notices, *servers.notices]
+    library = Library(
+        places,
+        given,
+        sources,
+        plugins.plugins,
+        trusted=trusted,
+        limits=settings.limits,
+        switched_off=partial(variables.is_switched_off, environ),
+    )
+    notices = [*plugins.notices, *servers.notices, *claude.notices, *variables.notices(environ)]
+    notices += () if options.get("permission_mode") else claude.refused_modes
     if left_out := [*left_out, *claude.left_out, *plugins.left_out, *servers.left_out]:
         advice = on_trust or "See `depute trust`."
         notices.append(f"This folder is not trusted, so depute left out {'; '.join(left_out)}. {advice}")

@@ -28,11 +28,20 @@ _PERMISSION_KEYS = (
     "additionalDirectories",
     "disableBypassPermissionsMode",
 )
-_GRANTS = ("allow", "additionalDirectories", "model", "agent", "env", "effortLevel", "availableModels")
+_GRANTS = (
+    "allow",
+    "additionalDirectories",
+    "model",
+    "agent",
+    "env",
+    "effortLevel",
+    "availableModels",
+    "claudeMdExcludes",
+)
 _APPLIED = frozenset(
     {
         *("$schema", "permissions", "hooks", "disableAllHooks", *_GRANTS),
-        *("claudeMdExcludes", "autoMemoryEnabled", "enabledPlugins", "pluginConfigs", "worktree"),
+        *("autoMemoryEnabled", "enabledPlugins", "pluginConfigs", "worktree"),
         *("allowManagedHooksOnly", "allowManagedPermissionRulesOnly"),
         *("allowManagedMcpServersOnly", "enableAllProjectMcpServers"),
         *("enabledMcpjsonServers", "disabledMcpjsonServers", "allowedMcpServers", "deniedMcpServers"),
@@ -58,6 +67,10 @@ class ClaudeSettings(Struct, kw_only=True):
     base_ref: BaseRef | None = None
     left_out: list[str] = []
     """What an untrusted project was not allowed to set."""
+    notices: list[str] = []
+    """About values that have no effect, whatever the trust."""
+    refused_modes: list[str] = []
+    """The same for modes, which matter only where no flag gives one."""
 
     @property
     def ignored(self) -> list[str]:
@@ -183,9 +196,11 @@ def _apply_choices(settings: ClaudeSettings, layer: Layer, permissions: dict[str
         settings.extra_dirs.append(real_path(layer.anchor / os.path.expanduser(folder)))
     settings.model = str(values.get("model") or "") or settings.model
     settings.agent = str(values.get("agent") or "") or settings.agent
-    settings.effort = (
-        values["effortLevel"] if values.get("effortLevel") in get_args(Effort) else settings.effort
-    )
+    if (effort := values.get("effortLevel")) in get_args(Effort):
+        settings.effort = effort
+    elif effort:
+        levels = ", ".join(get_args(Effort))
+        settings.notices.append(f"effortLevel in {layer.source} has no effect: it must be one of {levels}.")
     settings.excluded_instructions += layer.strings(values, "claudeMdExcludes")
     if values.get("availableModels") is not None:
         settings.available_models = layer.strings(values, "availableModels")
@@ -208,3 +223,8 @@ def _apply_mode(settings: ClaudeSettings, layer: Layer, mode: Mode | None) -> No
         # Left unset, it could be looser than the project asks for.
         settings.mode = settings.mode or "default"
         settings.left_out.append(f"defaultMode in {layer.source}")
+    else:
+        settings.refused_modes.append(
+            f"defaultMode in {layer.source} has no effect: a project cannot choose {mode}. "
+            "Use --permission-mode, or your own settings."
+        )

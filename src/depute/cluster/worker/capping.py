@@ -1,6 +1,7 @@
 """The setup under which a worker runs a submitted agent: what the charter asks, within what it allows."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from depute.definitions.definition import Definition
 from depute.definitions.roster import Library
 from depute.runtime.setup import Setup
 from depute.runtime.staging import moved_rules
+from depute.runtime.variables import is_switched_off
 from depute.workspace.changes.record import CLONED
 
 _DEFAULT_LIMITS = asdict(Limits())
@@ -72,7 +74,12 @@ class Capper(Struct, frozen=True, kw_only=True):
         """To what the checkout at `root` gave under `options`. Blocks."""
         own, charter, preferred = self.own, self.charter, self.charter.preferences
         # The checkout's own agents were sent if they count, and a stranger's must not hide a bundled one.
-        library = Library(setup.places, list(map(self._defined, filter(None, (also, *charter.agents)))), ())
+        library = Library(
+            setup.places,
+            list(map(self._defined, filter(None, (also, *charter.agents)))),
+            (),
+            switched_off=partial(is_switched_off, setup.environ),
+        )
         return replace(
             setup,
             library=library,
