@@ -86,7 +86,8 @@ def test_a_terminal_gets_a_bar():
     with ModelServer(lambda request: Say("Seen.", delay=0.3)) as server:
         environ = server.environ() | {"TERM": "xterm", "DEPUTE_MODEL": "haiku"}
         shown = on_a_terminal(["run", "reader", "--each", "*.py"], environ, [])
-    assert "\u2591" * 10 + " 0 of 1 items" in shown
+    assert "\u2591" * 10 + " 0 of 1 item" in shown
+    assert "1 items" not in shown
     assert "## app.py" in shown
 
 

@@ -188,6 +188,12 @@ def test_a_polite_closing_message_at_the_turn_limit_is_partial(project):
     assert f"{child.id}: partial (max_turns)." in model.results[0].content
 
 
+def test_a_limit_of_one_agent_is_told_in_the_singular(home):
+    write(home / ".config/depute/config.toml", "[limits]\nmax_agents = 1")
+    (main, _), _ = run_tree({"main": [[hand("sub")] * 2, "Done."], "sub": ["Hi."]})
+    assert [each.reason for each in main.denials] == ["this run has started its limit of 1 agent"]
+
+
 def test_the_option_for_turns_is_for_the_top_agent():
     turns = [READ, call("Glob", pattern="*"), call("Glob", pattern="*.py"), "Hi."]
     reports, _ = run_tree({"main": [hand("sub"), "Done."], "sub": turns}, max_turns=2)

@@ -52,4 +52,4 @@ def test_a_large_diagram_keeps_within_mermaid_s_limits_and_says_so():
     links = [Link(source, target, source) for source in names for target in names]
     diagram = as_mermaid([Part(name, "", "") for name in names], links)
     assert len(diagram) < 50_000
-    assert diagram.endswith('"Not drawn: 10 parts and 2420 links"]')
+    assert diagram.endswith('"Not drawn: 10 parts and 2,420 links"]')

@@ -122,6 +122,11 @@ def test_in_auto_mode_a_writers_shell_stays_in_the_project(sandboxed, project, t
     assert ((project / "app.py").read_text() == "new\n") == (sandboxed == "bubblewrap")
 
 
+def test_the_note_on_landlock_gives_its_reason_once(sandboxed):
+    said = notices_of(agent(), permission_mode="auto").lower()
+    assert said.count("need approval") == said.count("landlock cannot keep") == (sandboxed == "landlock")
+
+
 def test_the_user_is_warned_where_a_script_could_take_a_denied_file_from_git(sandboxed):
     assert not notices_of("Explore", disallowed_tools=["Read(app.py)"])
     assert "app.py is denied, but" in notices_of(agent(), disallowed_tools=["Read(app.py)"])

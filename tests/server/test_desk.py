@@ -107,7 +107,7 @@ async def test_the_number_of_agents_is_limited_but_they_can_go_on(project):
     async with served(ScriptedModel(["First.", "Second."])) as client:
         first = await use(client, "delegate", agent="Explore", task="Go")
         refusal = await use(client, "delegate", agent="Explore", task="Go", fails=True)
-        assert refusal == "This server has started its limit of 1 agents. The user can restart it."
+        assert refusal == "This server has started its limit of 1 agent. The user can restart it."
         assert "Second." in await use(client, "follow_up", id=id_in(first), message="More")
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import depute
 from depute.core.errors import UsageError
 from depute.runtime.chat import Chat
-from depute.testing import ScriptedModel
+from depute.testing import ModelError, ScriptedModel
 from depute.tui.commands.desk import words_of
 from tests.support.agents import write
 from tests.support.commands import conversation, printed_by, refusal_of, restarted_by
@@ -93,6 +93,31 @@ async def test_compact_gives_its_focus_to_the_model(project):
         await user.say("/compact the parser")
         await user.sees("starts afresh")
         assert "the parser" in model.requests[-1].messages[-1].text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("first", "second", "outcome", "times"),
+    [
+        (forever, lambda _: "Notes.", "Interrupted", 1),
+        (forever, forever, "Interrupted", 2),
+        (lambda _: ModelError("Down."), lambda _: "Notes.", "Down.", 1),
+        (lambda _: ModelError("Down."), lambda _: ModelError("Down."), "Down.", 2),
+    ],
+)
+async def test_compacting_tells_of_its_own_ending_and_not_the_one_before(
+    project, first, second, outcome, times
+):
+    turns = iter([lambda _: "Hello.", first, second])
+    model = ScriptedModel(lambda request: next(turns)(request))
+    async with at_the_terminal(model, size=(80, 40)) as user:
+        for number, (text, turn) in enumerate([("go", None), ("more", first), ("/compact ", second)], 1):
+            await user.say(text)
+            await user.until(lambda number=number: len(model.requests) == number)
+            if turn is forever:
+                await user.press("escape")
+            await user.until(lambda number=number: user.screen.count(" tokens\n") == number)
+        assert user.screen.count(outcome) == times
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from depute.cli.inner_words import check_ends_unattended, with_flags, with_json_in_files
+from depute.core.text import counted
 from depute.runtime.options import Options
 from depute.runtime.setup import Setup
 from depute.tui.commands.command_line import Count, Printed, Reviewed
@@ -81,7 +82,8 @@ async def _opening_of(output: asyncio.StreamReader) -> str:
     while piece := await output.read(2**16):
         kept += piece[: MOST_BYTES - len(kept)]
         size += len(piece)
-    rest = f"\n[{size - len(kept):,} more bytes. Run it in a shell for all.]" if size > len(kept) else ""
+    left = size - len(kept)
+    rest = f"\n[{counted(left, 'more byte')}. Run it in a shell for all.]" if left > 0 else ""
     return kept.decode(errors="replace").rstrip() + rest
 
 

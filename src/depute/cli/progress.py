@@ -97,12 +97,13 @@ class ProgressView:
     def count(self, done: int, total: int, label: str) -> None:
         """Off a terminal, there is a line for each tenth."""
         tenths = done * 10 // max(total, 1)
-        self._tally = f"{_bar(tenths)} {done:,} of {total:,} {label}"
+        tally = f"{done:,} of {counted(total, label.removesuffix('s'))}"
+        self._tally = f"{_bar(tenths)} {tally}"
         if self._status:
             self._doing(self._tally)
         elif (label, tenths) != self._milestone:
             self._milestone = label, tenths
-            self._line(f"{done:,} of {total:,} {label}")
+            self._line(tally)
         if done >= total:
             self._tally = ""
 

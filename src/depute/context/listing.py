@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from depute.context.skill import MAX_DESCRIPTION_CHARS, Skill
-from depute.core.text import BYTES_PER_TOKEN, byte_size
+from depute.core.text import BYTES_PER_TOKEN, byte_size, how_many_more
 
 _LEAST_DESCRIPTION_CHARS = 80
-_MORE = "There are {:,} more. A wrong name gets you the nearest."
+_MORE = "{} A wrong name gets you the nearest."
 
 
 def listing(skills: Sequence[Skill], tokens: int) -> tuple[str, int]:
@@ -19,9 +19,10 @@ def listing(skills: Sequence[Skill], tokens: int) -> tuple[str, int]:
         if chars == _LEAST_DESCRIPTION_CHARS:
             break
         chars = max(_LEAST_DESCRIPTION_CHARS, chars * 3 // 4)
-    names = _fitting([skill.name for skill in skills], room - len(_MORE) - 10)
-    described = _fitting(lines, room - len(_MORE) - 10 - byte_size(", ".join(names)))
-    more = [_MORE.format(len(skills) - len(names))] * (len(names) < len(skills))
+    room -= len(_MORE.format(how_many_more(len(skills)))) + 10
+    names = _fitting([skill.name for skill in skills], room)
+    described = _fitting(lines, room - byte_size(", ".join(names)))
+    more = [_MORE.format(how_many_more(len(skills) - len(names)))] * (len(names) < len(skills))
     return "\n".join([*described, ", ".join(names[len(described) :]), *more]), len(skills) - len(described)
 
 

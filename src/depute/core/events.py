@@ -255,6 +255,8 @@ class Notice(_Event, tag="notice"):
 
 class Ended(_Event, tag="ended"):
     report: Report
+    is_restated: bool = False
+    """The agent was only asked to compact, so its status is that of its end before."""
 
 
 class TextDelta(_Event, tag="text_delta"):

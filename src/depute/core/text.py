@@ -74,6 +74,10 @@ def size_in_words(size: int) -> str:
     return f"{size // unit:,} {name}"
 
 
+def how_many_more(number: int) -> str:
+    return f"There {'is' if number == 1 else 'are'} {number:,} more."
+
+
 def dollars(cost: float | None) -> str:
     return "cost unknown" if cost is None else f"${cost:.4f}"
 

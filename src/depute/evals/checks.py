@@ -8,7 +8,7 @@ from pathlib import Path
 
 from depute.core.receipt import Report
 from depute.core.rules import Rule
-from depute.core.text import clip_middle, first_few
+from depute.core.text import clip_middle, counted, first_few
 from depute.evals.expectations import EVERY_FILE, Expect, Place, compiled, path_spec
 from depute.evals.results import Check, Result
 from depute.reports.places import CITATION
@@ -135,6 +135,6 @@ def _on_sizes(expect: Expect, result: Result) -> Iterator[Check]:
     if (most := expect.max_turns) is not None:
         yield Check.of("max_turns", most, f"it took {result.turns}" if result.turns > most else None)
     if (most := expect.max_report_ratio) is not None:
-        fault = f"it returned {result.tokens_returned:,} tokens and read {result.tokens_read:,}"
+        fault = f"it returned {counted(result.tokens_returned, 'token')} and read {result.tokens_read:,}"
         holds = result.tokens_returned <= most * result.tokens_read
         yield Check.of("max_report_ratio", most, None if holds else fault)

@@ -16,7 +16,7 @@ from depute.core.events import Effects, Recorder, ToolFinished, ToolStarted
 from depute.core.messages import IMAGE_BYTES, ToolCall, ToolResult
 from depute.core.model import Reply
 from depute.core.receipt import CommandRecord
-from depute.core.text import byte_size, clip_middle, well_formed
+from depute.core.text import byte_size, clip_middle, counted, well_formed
 from depute.core.tools import Batch, Delegates, Keep, Loads, Output, Proposal, Reads, Runs
 from depute.loop.conversation import Step
 from depute.loop.passage import Passage, Ticket
@@ -131,7 +131,7 @@ class Toolbox(Struct, kw_only=True):
         images = output.images[: max(1, limit // IMAGE_BYTES) * self.sees_images]
         if len(images) < len(output.images):
             why = "there is no room for more" if self.sees_images else "this model cannot see images"
-            text += f"\n[{len(images)} of {len(output.images)} images are shown: {why}.]"
+            text += f"\n[{len(images)} of {counted(len(output.images), 'image')} shown: {why}.]"
         briefings = tuple(
             replace(each, text=self.secrets.hide(each.text)) for each in output.effects.briefings
         )

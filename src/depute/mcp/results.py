@@ -7,7 +7,7 @@ from typing import Any
 
 from depute.core.errors import ToolError
 from depute.core.messages import Image
-from depute.core.text import clip_middle
+from depute.core.text import clip_middle, counted
 from depute.core.tools import Output
 from depute.workspace.formats.converting import ImageJob, convert
 
@@ -68,7 +68,7 @@ async def _binary(part: dict[str, Any], images: list[Image]) -> str:
     if kind.startswith("text/") or kind.endswith(("json", "xml")):
         return data.decode(errors="replace")
     if not kind.startswith("image/"):
-        return f"[Left out: {len(data):,} bytes of {kind}.]"
+        return f"[Left out: {counted(len(data), 'byte')} of {kind}.]"
     if len(images) == MOST_IMAGES:
         return f"[Left out: an image past the first {MOST_IMAGES}.]"
     try:

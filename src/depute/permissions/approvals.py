@@ -9,7 +9,7 @@ from typing import NamedTuple
 from depute.core.errors import UsageError
 from depute.core.links import real_path
 from depute.core.rules import EDITING_TOOLS, READING_TOOLS
-from depute.core.text import read_user_file
+from depute.core.text import counted, read_user_file
 from depute.core.tools import Applies, Approval
 from depute.permissions.by_path import ORDINARY_CHANGE
 from depute.permissions.hosts import site_of
@@ -88,7 +88,7 @@ def details_of(approval: Approval) -> tuple[str, list[str]]:
     if approval.tool == "Bash":
         lines = given["command"].split("\n")
         is_short = len(lines) == 1 and len(lines[0]) <= 200
-        return (lines[0], []) if is_short else (f"({len(lines)} lines, above) {lines[0]}", lines)
+        return (lines[0], []) if is_short else (f"({counted(len(lines), 'line')}, above) {lines[0]}", lines)
     return ", ".join(f"{name}={value}" for name, value in given.items()), []
 
 

@@ -30,8 +30,7 @@ def of_sandbox(sandbox: Sandbox, policy: Policy) -> Iterator[str]:
     if not terms.sandboxed:
         yield " ".join(("No sandbox is in force, so every command needs approval.", *sandbox.advice))
     elif terms.mode == "auto" and not (terms.read_only or terms.guards_paths):
-        why = f"{sandbox.backend} cannot keep a writer from protected paths"
-        yield " ".join((f"Commands that may write need approval, because {why}.", *sandbox.advice))
+        yield " ".join(("Commands that may write need approval.", *sandbox.advice))
     if cause := policy.hazard_to_writes():
         yield f"Commands that may write need approval, whatever the rules, because {cause}."
     for folder in git_dirs(terms.places.root)[:1]:

@@ -11,6 +11,7 @@ from depute.core.errors import ContextOverflowError, IsolationError, ModelError,
 from depute.core.events import Notice
 from depute.core.model import Model
 from depute.core.receipt import Report
+from depute.core.text import counted
 from depute.delegation.claims import Claim
 from depute.delegation.clock import Clock
 from depute.delegation.node import StopCause
@@ -39,6 +40,7 @@ class Execution(Assembly, kw_only=True):
     equipment: Equipment | None = None
     premises: "Premises | None" = None
     reviewer: Reviewer | None = None
+    restates: bool = False
 
     async def run(self, stop: asyncio.Future[StopCause]) -> Report:
         """For a top agent, raises `UsageError` when a setting proves wrong, such as a missing key."""
@@ -127,7 +129,7 @@ class Execution(Assembly, kw_only=True):
         self, chosen: Choice | Model, model: Model, equipment: Equipment, seat: Seat, clock: Clock
     ) -> Ending | None:
         if model.info.price is None:
-            held_to = f"it is held to {self.services.setup.unpriced_tokens:,} tokens, not to a sum"
+            held_to = f"it is held to {counted(self.services.setup.unpriced_tokens, 'token')}, not to a sum"
             self.recorder.emit(Notice(f"{model.info.name} has no known price, so {held_to}."))
         account = self.open_account(model)
         account.queueing = clock.queueing
@@ -135,7 +137,9 @@ class Execution(Assembly, kw_only=True):
         self.reviewer = loop.reviewer
         try:
             if self.focus is not None:
-                return await loop.condense(self.focus) or _ending_of(self.node.summary.reports)
+                ending = await loop.condense(self.focus)
+                self.restates = ending is None
+                return ending or _ending_of(self.node.summary.reports)
             await crew.take_up()
             return await loop.run()
         finally:
@@ -153,7 +157,7 @@ class Execution(Assembly, kw_only=True):
         if self.premises:
             await self.premises.leave()
         report, accepted = (
-            await self.clerk.sign(ending, self.recorder, self.premises),
+            await self.clerk.sign(ending, self.recorder, self.premises, is_restated=self.restates),
             self.state.draft.accepted,
         )
         if self.premises:

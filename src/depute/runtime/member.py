@@ -27,7 +27,7 @@ from depute.core.events import (
     StoredEvent,
 )
 from depute.core.receipt import Report
-from depute.core.text import well_formed
+from depute.core.text import counted, well_formed
 from depute.delegation.claims import Claim
 from depute.delegation.mentions import mentions
 from depute.delegation.node import Node, StopCause, Wish
@@ -81,7 +81,7 @@ class Member(Node):
     def adopt(self, child_id: str, wish: Wish) -> Self:
         most = self._services.setup.settings.limits.max_agents
         if self._shared.children_started >= most:
-            raise LimitError(f"this run has started its limit of {most:,} agents")
+            raise LimitError(f"this run has started its limit of {counted(most, 'agent')}")
         self._shared.children_started += 1
         if (definition := wish.definition) is None:
             copy = replace(self._agent, output_schema=None, max_budget_usd=None, max_report_tokens=None)

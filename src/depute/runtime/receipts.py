@@ -57,7 +57,12 @@ class Clerk:
         self._checked: tuple[str, int, tuple[Citation, ...]] | None = None
 
     async def sign(
-        self, ending: Ending | None, recorder: Recorder, premises: "Premises | None" = None
+        self,
+        ending: Ending | None,
+        recorder: Recorder,
+        premises: "Premises | None" = None,
+        *,
+        is_restated: bool = False,
     ) -> Report:
         """Ends the agent's journal with its receipt. For a child, raises `StorageError` if that fails."""
         ending = premises.ending_after(ending) if premises else ending
@@ -72,7 +77,7 @@ class Clerk:
             saved = premises.saved if premises else None
             report = await host.hand_over(report, saved, lambda: self._services.keeper)
         try:
-            recorder.emit(Ended(report))
+            recorder.emit(Ended(report, is_restated))
         finally:
             # A parent must not hear a report that a resumed child would give again. A user can have it.
             with nullcontext() if self._node.parent else suppress(StorageError):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from depute.core.events import Briefing, Effects, Prompted, Received
 from depute.core.messages import INTERRUPTED
 from depute.core.receipt import Cause
-from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle, well_formed
+from depute.core.text import BYTES_PER_TOKEN, byte_size, clip_middle, counted, well_formed
 from depute.hooks.caller import HookCaller
 from depute.journal.summary import Summary
 from depute.journal.texts import keep
@@ -137,4 +137,6 @@ class Usher(Struct, kw_only=True):
         path = await keep(self.blueprint.policy.terms.handover, task)
         excerpt = clip_middle(task, min(max(free_bytes // 6, 1000), 12_000))
         lines = task.count("\n") + 1
-        return f"{excerpt}\n\nThe middle of this is left out. The whole, {lines:,} lines, is in {path}."
+        return (
+            f"{excerpt}\n\nThe middle of this is left out. The whole, {counted(lines, 'line')}, is in {path}."
+        )

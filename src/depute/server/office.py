@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from depute.core.errors import ToolError, UsageError
 from depute.core.receipt import Report
+from depute.core.text import counted, how_many_more
 from depute.core.tools import Approval, Output
 from depute.definitions.listing import list_within
 from depute.delegation.directory import Directory
@@ -66,7 +67,7 @@ class Office:
             return await self._directory.search(query)
         roster, directory = await self._directory.roster(), self._directory
         listing = await asyncio.to_thread(list_within, roster, directory.offered, "", directory.tokens)
-        more = f"\nThere are {listing.left_out:,} more. Find them with `query`." if listing.left_out else ""
+        more = f"\n{how_many_more(listing.left_out)} Find them with `query`." if listing.left_out else ""
         return f"{listing.text}{more}" or "The user's rules allow no agent."
 
     async def start(self, call: Delegate, ask: Ask) -> Member:
@@ -119,7 +120,9 @@ class Office:
 
     def _add(self, order: Order) -> Member:
         if len(self._tree.tops) >= (most := self._limits.max_agents):
-            raise ToolError(f"This server has started its limit of {most:,} agents. The user can restart it.")
+            raise ToolError(
+                f"This server has started its limit of {counted(most, 'agent')}. The user can restart it."
+            )
         return self._tree.add(order)
 
     async def _check_rules(self, name: str, task: str, ask: Ask) -> None:

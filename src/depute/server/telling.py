@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from depute.core.receipt import OWN_BUDGET_IS_SPENT, Report
-from depute.core.text import BYTES_PER_TOKEN, clip_middle
+from depute.core.text import BYTES_PER_TOKEN, clip_middle, counted
 from depute.core.tools import Batch, Output
 from depute.delegation import firewall
 from depute.journal.runs import Run
@@ -52,10 +52,11 @@ def _spending(tree: Tree) -> str:
     amounts = [f"${sum(each.known_usd for each in summaries):.4f} of ${limits.max_budget_usd:g}"]
     bills = [each.bill for each in summaries]
     if limits.max_tokens:
-        amounts.append(f"{sum(each.usage.total_tokens for each in bills):,} of {limits.max_tokens:,} tokens")
+        spent = sum(each.usage.total_tokens for each in bills)
+        amounts.append(f"{spent:,} of {counted(limits.max_tokens, 'token')}")
     unpriced = sum(each.usage.total_tokens for each in bills if each.cost_usd is None)
     if unpriced and setup.unpriced_tokens != limits.max_tokens:
-        amounts.append(f"{unpriced:,} of {setup.unpriced_tokens:,} tokens at no known price")
+        amounts.append(f"{unpriced:,} of {counted(setup.unpriced_tokens, 'token')} at no known price")
     return f"This server has spent {', and '.join(amounts)}."
 
 

@@ -62,6 +62,7 @@ class Shown(_Entry):
 
 class End(_Entry):
     report: Report
+    is_restated: bool = False
 
 
 Entry = Asked | Told | Said | Call | Remark | Shown | End
@@ -101,9 +102,9 @@ class Transcript:
                 self._hear(event)
             case events.ToolStarted() | events.ToolFinished():
                 self._follow_call(event)
-            case events.Ended(report):
+            case events.Ended(report, is_restated):
                 self._say(self._streamed, event.time)
-                self.add(End(report, time=event.time))
+                self.add(End(report, is_restated, time=event.time))
             case _:
                 self._remark_on(event)
 

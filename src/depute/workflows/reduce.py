@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from depute import Agent, Report, Runtime
-from depute.core.text import byte_size, clip_middle, first_few
+from depute.core.text import byte_size, clip_middle, counted, first_few
 from depute.workflows.each import Result
 from depute.workflows.refine import words_of
 
@@ -15,7 +15,7 @@ COMBINE = (
     "Combine the reports into one. Merge what repeats, and keep each finding with its item and citation."
 )
 
-_BRIEF = "An agent did this task for each of {count:,} items:\n<task>\n{task}\n</task>\n{gaps}\n{goal}"
+_BRIEF = "An agent did this task for each of {items}:\n<task>\n{task}\n</task>\n{gaps}\n{goal}"
 _GAPS = "These {count:,} did not succeed, which your answer must say: {items}\n"
 _IN_PART = (
     "\n\nYou have only some of the reports, and your answer will be combined with others. "
@@ -68,7 +68,8 @@ def _brief(task: str, results: Sequence[Result], goal: str, room: int) -> str:
     gaps = (
         _GAPS.format(count=len(failed), items=clip_middle(first_few(failed, 20), room // 8)) if failed else ""
     )
-    return _BRIEF.format(count=len(results), task=clip_middle(task, room // 4), gaps=gaps, goal=goal)
+    items = counted(len(results), "item")
+    return _BRIEF.format(items=items, task=clip_middle(task, room // 4), gaps=gaps, goal=goal)
 
 
 def _parts_of(result: Result, room: int) -> Iterator[str]:

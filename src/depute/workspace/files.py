@@ -17,7 +17,7 @@ from msgspec import structs
 
 from depute.core.errors import StorageError, ToolError, nearest
 from depute.core.places import Places
-from depute.core.text import decode
+from depute.core.text import counted, decode
 from depute.core.workspace import CellChange, Content, Page, Portion
 from depute.workspace.formats.kinds import HEAD_BYTES, kind_of
 from depute.workspace.paging import read_page
@@ -81,7 +81,7 @@ class LocalFiles:
         with path.open("rb") as file:
             kind = kind_of(file.read(HEAD_BYTES), said_to_be_pdf=path.suffix.lower() == ".pdf")
         if kind == "binary":
-            raise ToolError(f"{name} is a binary file of {size:,} bytes, not text.")
+            raise ToolError(f"{name} is a binary file of {counted(size, 'byte')}, not text.")
         if kind != "text":
             return _conversion(path, name, size, portion, is_pdf=kind == "pdf")
         version, remark = _version(path), ""

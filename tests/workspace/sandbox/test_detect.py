@@ -40,7 +40,7 @@ async def test_landlock_takes_over_where_namespaces_are_forbidden(bwrap):
         pytest.skip("the kernel has no Landlock")
     sandbox = await detect(AUTO, bwrap("echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"))
     assert (sandbox.backend, sandbox.confines_writers) == ("landlock", False)
-    assert "uid map: Permission denied" in sandbox.advice[0]
+    assert "uid map: Permission denied" in sandbox.advice[1]
 
 
 async def test_a_program_that_confines_nothing_is_found_out(bwrap):

@@ -28,7 +28,8 @@ async def cost(desk: Desk, _: str) -> None:
     if main:
         lines.append(f"Context of the main agent: {main.context_tokens:,} tokens")
     if others:
-        lines.append(f"Saved by delegating: {await asyncio.to_thread(tokens_saved_by, journals):,} tokens")
+        saved = await asyncio.to_thread(tokens_saved_by, journals)
+        lines.append(f"Saved by delegating: {counted(saved, 'token')}")
     lines.append(_budget(await session.unspent()))
     desk.show("/cost", "\n".join(lines))
 

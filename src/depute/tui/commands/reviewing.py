@@ -1,5 +1,6 @@
 """`/review`."""
 
+from depute.core.text import counted
 from depute.tui.commands.desk import Desk, words_of
 from depute.views.transcript import Remark
 
@@ -14,7 +15,7 @@ async def review(desk: Desk, arguments: str) -> None:
         conversation.changed.add(place)
 
     def count(done: int, total: int, label: str) -> None:
-        tell(f"Reviewing: {done:,} of {total:,} {label}. Esc stops it.")
+        tell(f"Reviewing: {done:,} of {counted(total, label.removesuffix('s'))}. Esc stops it.")
 
     try:
         reviewed = await desk.command_line.review(words, desk.session, count)

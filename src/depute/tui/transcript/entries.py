@@ -6,7 +6,7 @@ from itertools import takewhile
 from depute.core.text import counted, one_line
 from depute.tui.transcript.calls import call_pieces
 from depute.tui.transcript.pieces import INDENT, UNDER, Gap, Line, Piece, Span, more, more_lines, passages
-from depute.tui.transcript.receipts import ending, name_of, sign_of, summary
+from depute.tui.transcript.receipts import ending, is_plain, name_of, sign_of, summary
 from depute.tui.transcript.sections import Sections
 from depute.views.board import Activity, Board
 from depute.views.transcript import Asked, Call, End, Entry, Remark, Said, Shown, Told
@@ -35,7 +35,7 @@ class Typesetter:
     def _is_close(self, index: int) -> bool:
         before, entry = self._entries[index - 1 : index + 1]
         if isinstance(entry, End):
-            return entry.report.status == "completed"
+            return is_plain(entry)
         return isinstance(entry, Call | Told | Remark) and type(before) is type(entry)
 
     def _body(self, index: int, is_unfolded: bool, last_end: int) -> Sequence[Piece]:
@@ -63,7 +63,7 @@ class Typesetter:
                 backwards = (self._entries[each] for each in reversed(range(index)))
                 since = takewhile(lambda each: not isinstance(each, End), backwards)
                 calls = [each for each in since if isinstance(each, Call)]
-                return ending(report, self._board.agents.get(report.id), calls, is_unfolded)
+                return ending(entry, self._board.agents.get(report.id), calls, is_unfolded)
 
     def _child_of(self, call: Call) -> Activity | None:
         if named := call.effects.launched or next(iter(call.effects.reports), None):

@@ -9,7 +9,7 @@ from depute.tools.bash import HOW_TO_ALLOW_WRITES
 from depute.tui import look
 from depute.tui.transcript.pieces import INDENT, Line, Piece, Span, passages
 from depute.views.board import Activity
-from depute.views.transcript import Call
+from depute.views.transcript import Call, End
 
 DOT = " \u00b7 "
 
@@ -59,17 +59,23 @@ def summary(report: Report, agent: Activity) -> tuple[Span, ...]:
     )
 
 
-def ending(report: Report, agent: Activity | None, calls: Sequence[Call], is_unfolded: bool) -> list[Piece]:
+def is_plain(end: End) -> bool:
+    """Whether there is no new outcome to tell of."""
+    return end.is_restated or end.report.status == "completed"
+
+
+def ending(end: End, agent: Activity | None, calls: Sequence[Call], is_unfolded: bool) -> list[Piece]:
     """`calls` are those since the agent's last end."""
+    report = end.report
     earlier = _earlier(report, agent) if agent else None
     figures = _figures(report, earlier)
-    if report.status == "completed":
+    if is_plain(end):
         pieces: list[Piece] = [Line(((figures, "dim"),))]
     else:
         outcome = _outcome(report)
         spans = (outcome[0].upper() + outcome[1:], look.SIGNS[report.status][1]), (DOT + figures, "dim")
         pieces = [Line(spans, sign_of(report))]
-    if report.error and report.cause != "stopped":
+    if report.error and report.cause != "stopped" and not end.is_restated:
         pieces += passages(report.error if is_unfolded else one_line(report.error, _ERROR_CHARS))
     for text, style in _news(report, earlier, calls, is_unfolded):
         pieces += passages(text, style, ("! ", style) if style == "yellow" else INDENT)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from depute.core.text import CONTROLS
+from depute.core.text import CONTROLS, counted
 from depute.workflows.explore.overview import Link, Part
 
 # Mermaid refuses over 500 edges or 50,000 characters. Every character of a label may take nine.
@@ -46,9 +46,8 @@ def as_mermaid(parts: Sequence[Part], links: Sequence[Link]) -> str:
         arrow = f'-->|"{label}"|' if label else "-->"
         lines.append(f"  {nodes[source]} {arrow} {nodes[target]}")
     if (len(names), len(edges)) != (len(nodes), len(drawn)):
-        lines.append(
-            f'  more>"Not drawn: {len(names) - len(nodes)} parts and {len(edges) - len(drawn)} links"]'
-        )
+        left = counted(len(names) - len(nodes), "part"), counted(len(edges) - len(drawn), "link")
+        lines.append(f'  more>"Not drawn: {" and ".join(left)}"]')
     return "\n".join(lines)
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from depute.core.errors import ToolError
 from depute.core.messages import Image
-from depute.core.text import byte_size, clip_middle, well_formed
+from depute.core.text import byte_size, clip_middle, counted, well_formed
 from depute.core.workspace import Content, Portion
 from depute.workspace.formats.converting import ImageJob, convert
 from depute.workspace.formats.json_layout import Part, member, parts_of
@@ -47,7 +47,7 @@ def view(notebook: Notebook, portion: Portion) -> View:
     """Whole cells, as many as fit. `portion` counts cells where it would count lines."""
     first, total = portion.first_line - 1, len(notebook.cells)
     if first >= total:
-        return View(f"[The notebook has {total} cells.]", [])
+        return View(f"[The notebook has {counted(total, 'cell')}.]", [])
     blocks: list[str] = []
     pictures: list[tuple[str, str]] = []
     room, numbers = portion.max_bytes, _LineNumbers(notebook.text)

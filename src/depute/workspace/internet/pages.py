@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 
 from depute.core.errors import ToolError
-from depute.core.text import well_formed
+from depute.core.text import counted, well_formed
 from depute.core.workspace import Content, Redirect
 from depute.workspace.formats.converting import HtmlJob, ImageJob, PdfJob, convert
 from depute.workspace.formats.kinds import HEAD_BYTES, kind_of
@@ -68,7 +68,9 @@ async def _content(response: Response, target: Target) -> Content:
         case "image":
             return await convert(ImageJob(), body, "The page")
         case "binary" if not (response.charset or "").lower().startswith("utf-16"):
-            raise ToolError(f"The page is {len(body):,} bytes of {response.media_type[:100]}, not text.")
+            raise ToolError(
+                f"The page is {counted(len(body), 'byte')} of {response.media_type[:100]}, not text."
+            )
     text = await asyncio.to_thread(_text, response)
     if response.media_type in ("text/html", "application/xhtml+xml") or (
         response.media_type == _UNTYPED and _LOOKS_LIKE_HTML.match(text)

@@ -157,5 +157,5 @@ def _advice(chosen: Sandbox, obstacles: Mapping[str, str]) -> tuple[str, ...]:
     if "bubblewrap" in obstacles:
         advice.append(_GAIN)
     if chosen.backend == "landlock":
-        advice.append("Landlock cannot keep a writing agent's commands from git's hooks or from settings.")
+        advice.insert(0, "Landlock cannot keep a writing agent's commands from git's hooks or from settings.")
     return tuple(advice)
