@@ -127,6 +127,22 @@ def test_a_journal_of_format_version_1_opens_whole(home):
     assert "did not store its restrictions" in depute("tasks", "send", "fd9d", "More.").stderr
 
 
+def test_long_journals_are_printed_whole_and_in_order_of_time():
+    parts = {
+        "main": [Say(calls=[hand("sub"), hand("sub")]), "Done."],
+        "sub": [*[READ, Call("Glob", {"pattern": "*"})] * 8, "Read."],
+    }
+    with ModelServer(on_wire(parts)) as server:
+        result = json.loads(depute("-p", "main", "--output-format", "json", environ=server.environ()).stdout)
+    lines = depute("tasks", "logs", result["session_id"], "--json").stdout.splitlines()
+    printed = [json.loads(line) for line in lines]
+    for each in result["agents"]:
+        stored = [json.loads(line) for line in Path(each["journal"]).read_text().splitlines()[1:]]
+        assert [event for event in printed if event["agent_id"] == each["id"]] == stored
+    assert len(stored) > 32
+    assert [event["agent_id"] for event in (printed[0], printed[-1])] == [result["agents"][0]["id"]] * 2
+
+
 def test_one_damaged_journal_hides_nothing_else(live):
     with open(live.json("tasks", "show", live.one, "--json")["journal"], "a") as journal:
         journal.write("nonsense\n")

@@ -4,6 +4,7 @@ import heapq
 import textwrap
 import time
 from collections.abc import Iterator
+from itertools import islice
 
 from depute.cli.terminal import say, say_json, warn
 from depute.core import events
@@ -11,6 +12,8 @@ from depute.journal.file import Reader
 from depute.journal.letters import POLL_SECONDS
 from depute.journal.runs import Run
 from depute.runtime.finding import find
+
+_BATCH = 16
 
 
 def show_logs(prefix: str, *, follow: bool, as_json: bool) -> None:
@@ -33,12 +36,17 @@ def _events(run: Run, agent_id: str | None, *, follow: bool) -> Iterator[events.
         goes_on, last = follow and run.is_live, None
         for path in run.folder.glob(f"{agent_id or '*'}.jsonl"):
             readers.setdefault(path.name, Reader(path, warn))
-        # Lists, since a run can have more journals than a process can have open files.
-        for last in heapq.merge(*(list(each.new_events()) for each in readers.values()), key=_time):
+        for last in heapq.merge(*map(_in_batches, readers.values()), key=_time):
             yield last
         if not goes_on or (agent_id and isinstance(last, events.Ended)):
             return
         time.sleep(POLL_SECONDS)
+
+
+def _in_batches(reader: Reader) -> Iterator[events.StoredEvent]:
+    """The file is closed between them, since a run can have more journals than a process can have open."""
+    while batch := list(islice(reader.new_events(), _BATCH)):
+        yield from batch
 
 
 def _time(event: events.StoredEvent) -> float:
