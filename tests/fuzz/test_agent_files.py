@@ -1,6 +1,7 @@
 """Agent files of every format, damaged."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 
@@ -128,6 +129,11 @@ def may_write(agent):
     return is_granted and not (agent.read_only or names(agent.disallowed_tools))
 
 
+def short_of_the_prompt(before):
+    """Past a closing fence and then a gap, a restriction is prompt text to any reader."""
+    return re.sub(r"(?s)(\n\s*---.*?)\n\s*(\n|---|\Z).*", r"\1", before)
+
+
 def damaged_around(chance, format):
     """The restriction keeps its own lines, and all before and after them may change."""
     restriction = chance.choice(RESTRICTED[format])
@@ -136,7 +142,7 @@ def damaged_around(chance, format):
     before, after = (
         mutated(chance, each, WORDS) if chance.random() < 0.7 else each for each in (before, after)
     )
-    return f"{before}\n{restriction}\n{after}"
+    return f"{short_of_the_prompt(before)}\n{restriction}\n{after}"
 
 
 @pytest.mark.parametrize("format", RESTRICTED)
@@ -144,6 +150,21 @@ def damaged_around(chance, format):
 def test_no_damage_around_a_restriction_lets_the_agent_write(load, format, chance):
     text = shown(damaged_around(chance, format))
     assert not [each for each in load(format, text) if each.agent and may_write(each.agent)]
+
+
+@fuzzed()
+def test_no_damage_around_the_tools_of_a_real_agent_adds_to_them(load, chance):
+    text = chance.choice([each for each in samples("claude")[1] if "\ntools: " in each])
+    before, line, after = re.split(r"(\ntools: .*\n)", text, maxsplit=1)
+    (sound,) = load("claude", text)
+    parts = chance.choice(
+        [
+            (short_of_the_prompt(mutated(chance, before, WORDS)), after),
+            (before, mutated(chance, after, WORDS)),
+        ]
+    )
+    (found,) = load("claude", shown(line.join(parts)))
+    assert not (found.agent and sound.agent and may_write(found.agent) and not may_write(sound.agent))
 
 
 @pytest.mark.slow
@@ -162,8 +183,16 @@ def test_the_work_on_a_file_grows_linearly(load, format, chance):
         ("codex", text_of("codex", '[features]\nsandbox_mode = "read-only"'), "buried-restriction", 5),
         ("codex", text_of("codex", f"{'a.' * 200}a = 1"), "too-deep", 1),
         ("claude", text_of("claude", f"a: {'[' * 2000}{']' * 2000}"), "too-deep", 4),
+        ("gemini", text_of("gemini", "tools: [read_file]\n*"), "bad-value", 4),
     ],
-    ids=["fence typed twice", "stray NUL", "below a table", "long dotted key", "past libyaml's depth"],
+    ids=[
+        "fence typed twice",
+        "stray NUL",
+        "below a table",
+        "long dotted key",
+        "past libyaml's depth",
+        "bullet",
+    ],
 )
 def test_slips_that_reject_a_file(load, format, text, rule, line):
     (found,) = load(format, text)

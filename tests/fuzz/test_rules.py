@@ -1,5 +1,7 @@
 """Permission rules and shell commands, damaged."""
 
+import shutil
+import subprocess
 from contextlib import suppress
 
 import pytest
@@ -9,6 +11,7 @@ from depute.core.tools import Runs
 from depute.permissions.shell_syntax import Script, as_written, parse
 from tests.permissions.terms import policy
 from tests.permissions.test_properties import CALLS, DISGUISES, INDIRECT, PLAIN, WRAPPERS, disguised, freedom
+from tests.support.agents import write
 from tests.support.fuzzing import SURROGATES, fuzzed, grows_linearly, mutated, pumped, shown
 
 RULES = (
@@ -22,6 +25,14 @@ SHELL_WORDS = (
     *("env ", "eval ", "sh -c ", "xargs ", "cd a; ", "A=1 ", " -C ", " --", "2>&1", "{a,b}", "../", "~"),
 )
 STRICT = {"allow": ["Bash(git status:*)"], "deny": ["Bash(git push *)", "Read(.env)"], "mode": "acceptEdits"}
+NARROW = policy(allow=["Bash(git status:*)", "Bash(cat:*)"], sandboxed=False)
+# Each is a slip or two away from being read in one way here and in another by bash.
+HIDING = (
+    *("a\nCMD", "< a # ; CMD", "\nCI=1 CMD"),
+    *("'; CMD'", '"; CMD"', "'$(CMD)'", '"\\$(CMD)"', "\\; CMD", "# ; CMD", "\\\nCMD", "a#b '\nCMD\n'"),
+    *("<<'E'\n$(CMD)\nE", "<<E\nCMD\nE", "<<-E\n\tCMD\n\tE", '<<"E"\n`CMD`\nE\n', "\\`CMD\\`", "$a '`CMD`'"),
+    *("\"$(cat <<'E'\nCMD\nE\n)\"", "> /dev/null # `CMD`", "| cat <<E\n\\$(CMD)\nE", '"a\\"; CMD; \\""'),
+)
 
 
 def command(chance):
@@ -83,3 +94,47 @@ def test_a_command_that_would_take_long_to_parse_is_not_understood(piece, times)
 
 def test_a_long_document_in_a_command_is_understood():
     assert parse("cat <<'E'\n" + "$(x) \u65e5 (a)\n" * 20_000 + "E").plain
+
+
+@pytest.fixture
+def pushes(tmp_path):
+    """Whether bash runs `git push`. A damaged command could do anything, so it can write only to memory."""
+    write(tmp_path / "git", '#!/bin/sh\ntest "$1" = push && echo pushed >&9\n').chmod(0o755)
+    box = ["bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev"]
+    box += ["--tmpfs", "/tmp", "--ro-bind", tmp_path, "/tmp/bin", "--chdir", "/tmp"]
+    if not shutil.which("bwrap") or subprocess.run([*box, "true"]).returncode:
+        pytest.skip("bubblewrap does not work here")
+
+    def run(text):
+        script = ': > push; PATH=/tmp/bin:$PATH timeout 2 bash --norc -c "$0" 9>&1 >/dev/null 2>&1'
+        return (
+            b"pushed"
+            in subprocess.run([*box, "sh", "-c", script, text], input=b"", capture_output=True).stdout
+        )
+
+    assert run("git push")
+    return run
+
+
+@pytest.mark.slow
+@fuzzed(10)
+def test_bash_runs_nothing_more_than_a_narrow_rule_allowed(pushes, chance):
+    hidden = chance.choice(HIDING).replace("CMD", "git push")
+    text = shown(mutated(chance, f"git status {hidden}", SHELL_WORDS))
+    assert NARROW.decide("Bash", {}, Runs(text)).verdict != "allow" or not pushes(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("git status\n\\git push", "git status a\n\\\ngit push", "git status > /dev/null\n\\git push"),
+        *("CI=1\n\\git push", "export A\n\\git push", "git status <\\ # ; git push\na"),
+    ],
+)
+def test_a_backslash_hides_no_command(text):
+    lax = policy(allow=["Bash"], deny=["Bash(git push *)"], sandboxed=False)
+    assert "allow" not in [each.decide("Bash", {}, Runs(text)).verdict for each in (NARROW, lax)]
+
+
+def test_a_command_may_go_on_over_several_lines():
+    assert NARROW.decide("Bash", {}, Runs("git status \\\n  -s \\\n\ta\\ b\ncat 'a\n\\b'")).verdict == "allow"

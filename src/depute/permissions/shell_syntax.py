@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -31,8 +32,16 @@ _KEYWORDS = frozenset(
     {"if", "then", "do", "for", "while", "until", "case", "select", "coproc", "function", "{", "!"}
 )
 _HARMLESS_VARIABLE = re.compile(r"(LANG|LC_\w+|TZ|CI|NO_COLOR|FORCE_COLOR|TERM|COLUMNS|NODE_ENV|RUST_\w+)=")
-# The parser and bash disagree about these: a line joined inside a word, and white space other than ASCII's.
-_MISPARSED = re.compile(r"\S\\\n\S|[^\S \t\n]|\x00")
+# The parser and bash disagree about these: a line joined inside a word, white space other than ASCII's,
+# and a `#` after an escaped space.
+_MISPARSED = re.compile(r"\S\\\n\S|[^\S \t\n]|\x00|\\[ \t]#")
+_ONE_LINE_NODES = frozenset(
+    {
+        *("command", "declaration_command", "unset_command", "redirected_statement", "file_redirect"),
+        *("herestring_redirect", "concatenation", "variable_assignment", "variable_assignments"),
+    }
+)
+_SPACE = re.compile(rb"(?:[ \t]|\\\n)*+")
 _FIXED_HEREDOC = re.compile(r"""(?s)"\$\(cat <<\s?(['"]?)(\w+)\1\n(.*?)\n\2\n\s*\)\"""")
 
 
@@ -77,6 +86,7 @@ def parse(command: str) -> Script:
         return Script(parts=(), outputs=(), inputs=(), plain=False, opaque=True)
     nodes = list(_descendants(root))
     opaque = root.has_error or bool(_MISPARSED.search(command)) or any(map(_hides_a_command, nodes))
+    opaque = opaque or any(map(_runs_past_its_line, nodes))
     redirects = [each for node in nodes if node.type == "file_redirect" for each in _redirected(node)]
     plain = not opaque and all(map(_is_plain, nodes))
     return Script(
@@ -148,6 +158,17 @@ def _is_plain(node: "Node") -> bool:
     if node.type == "variable_assignment":
         return bool(_HARMLESS_VARIABLE.match(_text(node)))
     return node.type in _PLAIN_NODES
+
+
+def _runs_past_its_line(node: "Node") -> bool:
+    """Where a line begins with a backslash, the parser adds it to the command before, and bash runs it."""
+    if node.type == "word":
+        return "\n" in re.sub(r"(?s)\\.", "", _text(node))
+    if node.type not in _ONE_LINE_NODES:
+        return False
+    text, start = node.text or b"", node.start_byte
+    gaps = ((left.end_byte - start, right.start_byte - start) for left, right in pairwise(node.children))
+    return not all(_SPACE.fullmatch(text, *gap) for gap in gaps)
 
 
 def _hides_a_command(node: "Node") -> bool:

@@ -43,11 +43,19 @@ class Gemini:
 
 
 def _take_tools(draft: Draft) -> None:
-    names = draft.take("tools", lambda value: tool_lists.tool_names(value or []), restricts=True)
+    names = draft.take("tools", _names, restricts=True)
     draft.tools.removed.append("Agent")  # Its subagents never delegate.
     if names is None or "*" in names:
         return
     draft.list_tools({name: _meaning(name) for name in names}, "warning")
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    names = tool_lists.tool_names(value or [])
+    # Outside a list, it may be a bullet that strayed onto the next line.
+    if isinstance(value, str) and "*" in names and len(names) > 1:
+        raise ValueError("a list, or `*` alone")
+    return names
 
 
 def _meaning(name: str) -> list[str]:
