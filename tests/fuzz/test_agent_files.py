@@ -184,6 +184,7 @@ def test_the_work_on_a_file_grows_linearly(load, format, chance):
         ("codex", text_of("codex", f"{'a.' * 200}a = 1"), "too-deep", 1),
         ("claude", text_of("claude", f"a: {'[' * 2000}{']' * 2000}"), "too-deep", 4),
         ("gemini", text_of("gemini", "tools: [read_file]\n*"), "bad-value", 4),
+        ("cursor", "---\nname: it\n  ---\nreadonly: true\nGo on.", "buried-restriction", 4),
     ],
     ids=[
         "fence typed twice",
@@ -192,6 +193,7 @@ def test_the_work_on_a_file_grows_linearly(load, format, chance):
         "long dotted key",
         "past libyaml's depth",
         "bullet",
+        "indent",
     ],
 )
 def test_slips_that_reject_a_file(load, format, text, rule, line):

@@ -118,3 +118,11 @@ def test_a_quote_without_code_gets_no_verdict():
 
 def test_half_a_character_in_a_json_report_is_replaced():
     assert check(json.dumps(["app.py:1 sets `A = \ud800`"]), [])[1]["ref"] == "A = ?"
+
+
+@pytest.mark.slow
+def test_the_work_on_a_path_with_many_spaces_grows_linearly():
+    def seen(text):
+        return check("app.py:1", [Sight("Bash", "git diff", text)])
+
+    assert grows_linearly(seen, "+++ ", "a ", "app.py\n@@ -1 +1 @@")

@@ -25,14 +25,20 @@ SHELL_WORDS = (
     *("env ", "eval ", "sh -c ", "xargs ", "cd a; ", "A=1 ", " -C ", " --", "2>&1", "{a,b}", "../", "~"),
 )
 STRICT = {"allow": ["Bash(git status:*)"], "deny": ["Bash(git push *)", "Read(.env)"], "mode": "acceptEdits"}
-NARROW = policy(allow=["Bash(git status:*)", "Bash(cat:*)"], sandboxed=False)
+NARROW = policy(allow=["Bash(git status:*)", "Bash(cat:*)"], mode="acceptEdits", sandboxed=False)
+DENYING = policy(allow=["Bash"], deny=["Bash(git push *)"], sandboxed=False)
+MARKS = (*"\n\n\\\\ \t'\"`#a$(){}[];&|<>~!=", "\\\n", "\\ ", "''", "$(", '$"', ">&", "<<E", "\nE\n", "CI=1")
 # Each is a slip or two away from being read in one way here and in another by bash.
 HIDING = (
-    *("a\nCMD", "< a # ; CMD", "\nCI=1 CMD"),
+    *("a\nCMD", "< a # ; CMD", "\nCI=1 CMD", "<<E\nE\ncat '\nE\nCMD\n'", "<<Ea\nEa\nCMD\nEa"),
     *("'; CMD'", '"; CMD"', "'$(CMD)'", '"\\$(CMD)"', "\\; CMD", "# ; CMD", "\\\nCMD", "a#b '\nCMD\n'"),
     *("<<'E'\n$(CMD)\nE", "<<E\nCMD\nE", "<<-E\n\tCMD\n\tE", '<<"E"\n`CMD`\nE\n', "\\`CMD\\`", "$a '`CMD`'"),
     *("\"$(cat <<'E'\nCMD\nE\n)\"", "> /dev/null # `CMD`", "| cat <<E\n\\$(CMD)\nE", '"a\\"; CMD; \\""'),
 )
+
+
+def is_allowed(text):
+    return "allow" in [each.decide("Bash", {}, Runs(text)).verdict for each in (NARROW, DENYING)]
 
 
 def command(chance):
@@ -118,10 +124,11 @@ def pushes(tmp_path):
 
 @pytest.mark.slow
 @fuzzed(10)
-def test_bash_runs_nothing_more_than_a_narrow_rule_allowed(pushes, chance):
+def test_bash_runs_nothing_that_the_rules_kept_out(pushes, chance):
     hidden = chance.choice(HIDING).replace("CMD", "git push")
-    text = shown(mutated(chance, f"git status {hidden}", SHELL_WORDS))
-    assert NARROW.decide("Bash", {}, Runs(text)).verdict != "allow" or not pushes(text)
+    strung = "".join(chance.choices(MARKS, k=chance.randint(1, 5))) + "git push"
+    text = shown("git status " + chance.choice([strung, mutated(chance, hidden, SHELL_WORDS + MARKS)]))
+    assert not (is_allowed(text) and pushes(text))
 
 
 @pytest.mark.parametrize(
@@ -129,12 +136,23 @@ def test_bash_runs_nothing_more_than_a_narrow_rule_allowed(pushes, chance):
     [
         *("git status\n\\git push", "git status a\n\\\ngit push", "git status > /dev/null\n\\git push"),
         *("CI=1\n\\git push", "export A\n\\git push", "git status <\\ # ; git push\na"),
+        *("''\\git push", "git status $\\\n\ngit push", "cat `\\\\git push`", 'git pu$"sh"'),
+        *("git status >&'$(git push)'", "CI=$ git push", "CI=[\\a git push", "cat <<'E'#$(git push)\nE"),
+        *("cat <<E'a'\nEa\ngit push\nE'a'", "cat <<E\n E\ncat '\nE\ngit push\n'"),
+        *("cat <<E\nEa\ncat '\nE\ngit push\n'", "cat <<E\n \\\nE\ncat '\nE\ngit push\n'"),
     ],
 )
-def test_a_backslash_hides_no_command(text):
-    lax = policy(allow=["Bash"], deny=["Bash(git push *)"], sandboxed=False)
-    assert "allow" not in [each.decide("Bash", {}, Runs(text)).verdict for each in (NARROW, lax)]
+def test_no_command_hides_where_the_parser_and_bash_disagree(text):
+    assert not is_allowed(text)
 
 
 def test_a_command_may_go_on_over_several_lines():
     assert NARROW.decide("Bash", {}, Runs("git status \\\n  -s \\\n\ta\\ b\ncat 'a\n\\b'")).verdict == "allow"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["cat <<-E\n\t a\n\tE\n", 'cat <<"A B" # c\nA\nA B', "cat <<\\E\na \\\nE", 'cat "$ a" "b$">a 2>&1;# c'],
+)
+def test_ordinary_documents_quotes_and_comments_are_understood(text):
+    assert not parse(text).opaque

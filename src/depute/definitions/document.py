@@ -44,7 +44,7 @@ def split_document(text: str, limits: Limits = DEFAULT_LIMITS) -> Document:
     fence = re.compile(rf"^[^\S\n]{{0,{indent}}}-{{3,}}[^\S\n]*$", re.MULTILINE)
     closing = fence.search(rest)
     if not closing:
-        closing = re.search(r"\n[^\S\n]*+(?:-{3,}+|\.{3})?[^\S\n]*+(?:\n|\Z)|\Z", rest)
+        closing = re.search(r"\n[^\S\n]*+(?:-{3,}+|\.{3})?[^\S\n]*+(?=\n|\Z)|\Z", rest)
         message = "The frontmatter has no closing `---`. Claude Code would drop this file."
         problems.append(Problem("unclosed-frontmatter", "warning", first_line - 1, message))
     assert closing

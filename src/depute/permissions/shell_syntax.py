@@ -4,10 +4,11 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+
+from depute.permissions.misreadings import is_misread
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -32,16 +33,8 @@ _KEYWORDS = frozenset(
     {"if", "then", "do", "for", "while", "until", "case", "select", "coproc", "function", "{", "!"}
 )
 _HARMLESS_VARIABLE = re.compile(r"(LANG|LC_\w+|TZ|CI|NO_COLOR|FORCE_COLOR|TERM|COLUMNS|NODE_ENV|RUST_\w+)=")
-# The parser and bash disagree about these: a line joined inside a word, white space other than ASCII's,
-# and a `#` after an escaped space.
-_MISPARSED = re.compile(r"\S\\\n\S|[^\S \t\n]|\x00|\\[ \t]#")
-_ONE_LINE_NODES = frozenset(
-    {
-        *("command", "declaration_command", "unset_command", "redirected_statement", "file_redirect"),
-        *("herestring_redirect", "concatenation", "variable_assignment", "variable_assignments"),
-    }
-)
-_SPACE = re.compile(rb"(?:[ \t]|\\\n)*+")
+# The parser and bash disagree about these: a line joined inside a word, and white space other than ASCII's.
+_MISPARSED = re.compile(r"\S\\\n\S|[^\S \t\n]|\x00")
 _FIXED_HEREDOC = re.compile(r"""(?s)"\$\(cat <<\s?(['"]?)(\w+)\1\n(.*?)\n\2\n\s*\)\"""")
 
 
@@ -84,9 +77,9 @@ class Script(Struct, frozen=True):
 def parse(command: str) -> Script:
     if not (root := _tree_within_bounds(command)):
         return Script(parts=(), outputs=(), inputs=(), plain=False, opaque=True)
-    nodes = list(_descendants(root))
+    nodes, source = list(_descendants(root)), command.encode()
     opaque = root.has_error or bool(_MISPARSED.search(command)) or any(map(_hides_a_command, nodes))
-    opaque = opaque or any(map(_runs_past_its_line, nodes))
+    opaque = opaque or any(is_misread(node, source) for node in nodes)
     redirects = [each for node in nodes if node.type == "file_redirect" for each in _redirected(node)]
     plain = not opaque and all(map(_is_plain, nodes))
     return Script(
@@ -160,17 +153,6 @@ def _is_plain(node: "Node") -> bool:
     return node.type in _PLAIN_NODES
 
 
-def _runs_past_its_line(node: "Node") -> bool:
-    """Where a line begins with a backslash, the parser adds it to the command before, and bash runs it."""
-    if node.type == "word":
-        return "\n" in re.sub(r"(?s)\\.", "", _text(node))
-    if node.type not in _ONE_LINE_NODES:
-        return False
-    text, start = node.text or b"", node.start_byte
-    gaps = ((left.end_byte - start, right.start_byte - start) for left, right in pairwise(node.children))
-    return not all(_SPACE.fullmatch(text, *gap) for gap in gaps)
-
-
 def _hides_a_command(node: "Node") -> bool:
     if node.type == "command":
         # After `!`, `time` or `coproc`, the parser takes a compound command for plain words.
@@ -180,7 +162,9 @@ def _hides_a_command(node: "Node") -> bool:
         )
     if node.type == "file_redirect":
         # In `git > log push`, the parser gives `push` to the redirection, and bash gives it to git.
-        return len(node.children_by_field_name("destination")) > 1
+        # What follows `>&` bash expands twice, so quotes there protect nothing.
+        is_expanded_twice = re.fullmatch(r"\d*>&(?![\w ./-]*$).*", _text(node), re.DOTALL)
+        return len(node.children_by_field_name("destination")) > 1 or bool(is_expanded_twice)
     if node.type == "heredoc_redirect":
         start = next((_text(child) for child in node.children if child.type == "heredoc_start"), "")
         expands = not re.search(r"['\"\\]", start)
@@ -190,7 +174,10 @@ def _hides_a_command(node: "Node") -> bool:
     if node.type in ("word", "regex", "extglob_pattern", "string_content"):
         # Inside `${...}` and `[[ ... ]]`, the parser can take a substitution for text.
         return bool(re.search(r"`|\$\(", re.sub(r"\\.", "", _text(node))))
-    return node.type == "command_substitution" and "\\`" in _text(node)
+    if node.type == "command_substitution":
+        # Between backticks, bash takes a backslash off these before it parses.
+        return bool(re.search(r"\\[`$\\]" if "`" in _text(node)[:2] else r"\\`", _text(node)))
+    return False
 
 
 def _redirected(redirect: "Node") -> Iterator[tuple[str, Word]]:

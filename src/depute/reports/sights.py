@@ -12,6 +12,7 @@ from msgspec import Struct
 from depute.reports.places import PATH, SPAN, file_name
 
 _MAX_FILE_BYTES = 2_000_000
+_MAX_PATH_CHARS = 1024
 
 # Grep, compilers and tracebacks: `a.py:3`, `a.ts(3,1)`, `"a.py", line 3`, `a.php on line 3`, `a.cs:line 3`.
 _SIGHTINGS = (
@@ -59,7 +60,8 @@ def span_of(first: str, last: str | None = None) -> range:
 def lines_shown(sight: Sight, names: Collection[str], cwd: Path) -> Iterator[tuple[str, range]]:
     """The lines that `sight` shows or points at, in files called one of `names`."""
     text = f"\n{sight.text}"
-    yield from (each for each in _lines_with_paths(text) if file_name(each[0]) in names)
+    found = (each for each in _lines_with_paths(text) if len(each[0]) <= _MAX_PATH_CHARS)
+    yield from (each for each in found if file_name(each[0]) in names)
     if sight.tool == "Bash":
         globs = (glob.rpartition("/") for glob in _GLOB.findall(sight.subject)[:50])
         matched = (
