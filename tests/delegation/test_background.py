@@ -147,6 +147,12 @@ def test_a_job_can_be_stopped_or_time_out_and_the_rest_end_with_the_agent():
     assert [each.exit for each in report.commands] == [None] * 3
 
 
+def test_jobs_are_numbered_in_the_order_of_their_calls():
+    report, model = run_script([[job("sleep 600")] * 12, "Done."], permission_mode="auto")
+    ids = [re.search(r"Running as (\w+)", each.content)[1] for each in model.results]
+    assert (report.status, ids) == ("completed", [f"b{number}" for number in range(1, 13)])
+
+
 def test_a_job_needs_the_same_leave_as_any_command(project):
     report, _ = run_script([job("touch made"), "Done."], default_mode="default")
     assert (len(report.denials), report.commands) == (1, ())

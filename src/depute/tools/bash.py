@@ -68,7 +68,8 @@ class Bash(BuiltIn):
                 return _start(replace(command, timeout=self.timeout / 1000 or math.inf), workspace)
             return await _run(command, workspace)
 
-        return Action(Runs(self.command, network), self.command, run)
+        # Jobs start one by one, so that their ids follow the order of the calls.
+        return Action(Runs(self.command, network), self.command, run, alone=self.run_in_background)
 
     def _wait_for(self, job_id: str, workspace: Workspace) -> Action:
         async def wait(_: Allowance) -> Output:
