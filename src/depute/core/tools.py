@@ -129,7 +129,7 @@ class Action(Struct, frozen=True):
     """What the call is about, in a few words for a person."""
     run: Callable[[Allowance], Awaitable[Output]]
     alone: bool = False
-    """It makes further calls, which may change the workspace."""
+    """Its order matters, or it makes further calls, which may change the workspace."""
 
 
 class Tool(Protocol):
