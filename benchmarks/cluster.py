@@ -1,6 +1,6 @@
 """What a cluster adds to each item, with Temporal's development server and two workers on this machine.
 
-Run it from the project's root, on Linux, with `temporal` on the path: `python -m benchmarks.cluster`.
+It needs `temporal` on the path.
 """
 
 import asyncio

@@ -1,7 +1,4 @@
-"""From a key to its echo in the interactive interface, through a real terminal, while agents stream.
-
-Run it from the project's root, on Linux: `python -m benchmarks.keystrokes`.
-"""
+"""From a key to its echo in the interactive interface, through a real terminal, while agents stream."""
 
 import multiprocessing
 import os

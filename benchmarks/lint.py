@@ -1,6 +1,6 @@
 """Times `depute lint`, from start to exit, on projects and marketplaces of several sizes.
 
-    python benchmarks/lint.py [FILES...]
+    python -m benchmarks lint [FILES...]
 
 The agents are made up, with prompts of about 5 KB. A third are read-only, so that their prompts are read
 closely, and a tenth have a mistake. In `one template`, all descriptions are drawn from the same few words,

@@ -1,7 +1,4 @@
-"""What MCP servers cost in time and in request size.
-
-Run it from the project's root: `python -m benchmarks.mcp_client`.
-"""
+"""What MCP servers cost in time and in request size."""
 
 import asyncio
 import statistics

@@ -1,7 +1,4 @@
-"""What depute itself costs in time and request size, with a model that answers at once.
-
-Run it from the project's root: `python -m benchmarks.overhead`.
-"""
+"""What depute itself costs in time and request size, with a model that answers at once."""
 
 import os
 import statistics

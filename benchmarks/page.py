@@ -1,7 +1,4 @@
-"""The time to write a run's page, its size, and the time that headless Chromium takes to open it.
-
-Run it from the project's root: `python -m benchmarks.page`.
-"""
+"""The time to write a run's page, its size, and the time that headless Chromium takes to open it."""
 
 import os
 import statistics

@@ -1,6 +1,6 @@
 """Measures the precision and recall of `depute review`, with refutation and without.
 
-    python benchmarks/review.py held-out [--model local] [--only TEXT]
+    python -m benchmarks review held-out [--model local] [--only TEXT]
 
 Each change in review.toml has two planted bugs, or none. Precision is the share of the lines blamed that
 belong to a planted bug, and recall the share of the bugs that have a line blamed. One run gives the figures

@@ -1,7 +1,4 @@
-"""The CPU time and memory of `depute agents stats`, over many journals and over large ones. Linux only.
-
-Run it from the project's root: `python -m benchmarks.stats`.
-"""
+"""The CPU time and memory of `depute agents stats`, over many journals and over large ones. Linux only."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""The processor time of one frame of the conversation's view, at 160x50. Run it from the repository."""
+"""The processor time of one frame of the conversation's view, at 160x50."""
 
 import asyncio
 import json

@@ -1,7 +1,4 @@
-"""Times isolated writers, snapshots, applying and undoing, beside git's own commands.
-
-Run it from the project's root: `python -m benchmarks.writers`.
-"""
+"""Times isolated writers, snapshots, applying and undoing, beside git's own commands."""
 
 import shutil
 import statistics
