@@ -36,8 +36,6 @@ from depute.workspace.sandbox.surroundings import Surroundings, existing, survey
 from depute.workspace.sandbox.versions import stores_with
 from depute.workspace.sandbox.worktrees import other_worktrees, release_branches
 
-__all__ = ["AgentShell", "Confinement"]
-
 
 class AgentShell:
     """Holds nothing between commands but folders, and makes those when the first command runs."""

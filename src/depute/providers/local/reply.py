@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from depute.core.messages import Message, ToolCall
+from depute.core.rules import READING_TOOLS
 from depute.providers.local.prompt import CALL_END, CALL_START, call_head
-from depute.providers.local.toolbox import LOOKING_TOOLS, Tool
+from depute.providers.local.toolbox import Tool
 
 _CIRCLE = 200  # characters
 _LAPS = 3
@@ -80,6 +81,6 @@ def is_repeat(call: ToolCall, history: tuple[Message, ...]) -> bool:
     for past in reversed(earlier):
         if (past.name, past.arguments) == (call.name, call.arguments):
             return True
-        if past.name not in LOOKING_TOOLS:
+        if past.name not in READING_TOOLS:
             return False
     return False

@@ -7,9 +7,6 @@ from typing import Any
 
 from depute.core.messages import ToolSpec
 
-LOOKING_TOOLS = frozenset({"Read", "Grep", "Glob"})
-"""These change nothing, so the same call twice running gets the same result."""
-
 
 @dataclass(frozen=True)
 class _Simplification:

@@ -18,8 +18,9 @@ from depute.core.shell import Command
 from depute.workspace.git_folders import stamp_of
 from depute.workspace.programs import find_program
 from depute.workspace.sandbox import Sandbox, landlock, leftovers, seccomp
+from depute.workspace.sandbox.confinement import Confinement
 from depute.workspace.sandbox.folders import remove_tree
-from depute.workspace.shell import AgentShell, Confinement
+from depute.workspace.shell import AgentShell
 
 # /var/tmp comes first because it is on disk, and seldom inside a project.
 _SCRATCH_PARENTS = ("/var/tmp", "/tmp", "/dev/shm")

@@ -8,6 +8,7 @@ import json
 from dataclasses import dataclass, replace
 
 from depute.core.messages import Message, Text, ToolCall, ToolResult
+from depute.core.rules import READING_TOOLS
 from depute.core.text import estimate_tokens
 from depute.core.tools import NO_FILES, NO_MATCHES
 from depute.providers.local.evidence.clues import Clues
@@ -15,7 +16,6 @@ from depute.providers.local.evidence.exchange import LOOK_UP, Exchange
 from depute.providers.local.evidence.plan import investigate
 from depute.providers.local.evidence.role import Role
 from depute.providers.local.evidence.steps import Findings
-from depute.providers.local.toolbox import LOOKING_TOOLS
 
 _CALLS_TO_INSIST_ON = 3
 _EMPTY_RESULTS = (NO_MATCHES, NO_FILES)
@@ -68,7 +68,7 @@ def gather(messages: tuple[Message, ...], tools: frozenset[str], room: int, syst
     # A small model attends best to what it read last, so the task follows the findings.
     blocks = (*opening.blocks[:-1], *shown, *opening.blocks[-1:], *closing, *remarks)
     called = [block.name for message in later for block in message.blocks if isinstance(block, ToolCall)]
-    has_only_looked = LOOKING_TOOLS.issuperset(called) and len(called) < _CALLS_TO_INSIST_ON
+    has_only_looked = set(called).issubset(READING_TOOLS) and len(called) < _CALLS_TO_INSIST_ON
     must_call = clues.orders_a_change and not tools.isdisjoint({"Edit", "Write"}) and has_only_looked
     must_call = must_call or (findings.is_a_start and not called)
     results_since = [block for message in later for block in message.blocks if isinstance(block, ToolResult)]
