@@ -79,6 +79,18 @@ def test_a_schema_makes_the_output_json(project):
     assert (done.returncode, json.loads(done.stdout)) == (0, {"limit": 42})
 
 
+@pytest.mark.parametrize(
+    ("flag", "value"),
+    [
+        ("--json-schema", {"description": "a\ud83d"}),
+        ("--mcp-config", {"mcpServers": {"a\ud83d": {"command": "./absent"}}}),
+    ],
+)
+def test_half_a_surrogate_pair_in_a_flags_json_does_not_end_the_run(flag, value):
+    done, _ = run(["{}"], "general-purpose", "Go.", flag, json.dumps(value))
+    assert (done.returncode, done.stdout) == (0, "{}\n"), done.stderr
+
+
 def test_an_empty_schema_file_is_not_a_schema_that_allows_anything(project):
     write(project / "schema.json", "\n")
     done, server = run(["{}"], "Explore", "Go.", "--json-schema", "schema.json")

@@ -98,10 +98,10 @@ def is_inline(argument: str) -> bool:
 def read_argument(argument: str, flag: str, cwd: Path) -> tuple[str, str]:
     """For a flag that takes JSON or the name of a file that holds it: what to call it, and its text."""
     if is_inline(argument):
-        return flag, argument
-    return argument, read_user_file(cwd / argument, may_be_pipe=True)
+        return flag, with_whole_characters(argument)
+    return argument, with_whole_characters(read_user_file(cwd / argument, may_be_pipe=True))
 
 
 def load_argument(argument: str, flag: str, cwd: Path) -> dict[str, Any]:
     source, text = read_argument(argument, flag, cwd)
-    return parse_object(with_whole_characters(text), source)
+    return parse_object(text, source)
