@@ -3,12 +3,13 @@
 import importlib
 import pkgutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import benchmarks
-from benchmarks.fan_out.contenders import DEPUTE
-from benchmarks.fan_out.workload import Load, run_once
+from benchmarks.fan_out.contenders import CHILD_TASK, DEPUTE
+from benchmarks.fan_out.workload import Load, Script, run_once
 
 pytestmark = pytest.mark.slow
 SMALL = Load(5, search_alike=False, reply_seconds=0)
@@ -27,6 +28,13 @@ def test_the_first_requests_stay_within_their_targets():
     figures = run_once(DEPUTE, SMALL)
     assert figures.child_kilobytes < 2.6
     assert figures.main_kilobytes < 10.3
+
+
+@pytest.mark.parametrize("results", [["read"], ["read", "grepped"]])
+def test_children_that_search_apart_never_share_a_pattern(results):
+    script = Script(DEPUTE, Load(1000, search_alike=False))
+    request = SimpleNamespace(prompts=[CHILD_TASK], results=results, size=1)
+    assert len({str(script(request).calls[0].arguments) for _ in range(1000)}) == 1000
 
 
 def test_a_contender_that_skips_the_work_is_caught():

@@ -1,8 +1,8 @@
 """One run of the fan-out, against a scripted server that checks that the work was done."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass
-from itertools import count, repeat
 from pathlib import Path
 
 from benchmarks.fan_out.contenders import CHILD_TASK, MAIN_TASK, Contender
@@ -37,7 +37,7 @@ class Script:
 
     def __init__(self, contender: Contender, load: Load) -> None:
         self._contender, self._children, self._delay = contender, load.children, load.reply_seconds
-        self._lots = repeat(0) if load.search_alike else count()
+        self._search_alike, self._asked_at = load.search_alike, Counter[int]()
         self.began = 0.0
         self.main_bytes = self.child_bytes = self.reports = 0
 
@@ -56,7 +56,9 @@ class Script:
 
     def _child(self, request: Received) -> Say:
         self.child_bytes = self.child_bytes or request.size
-        if calls := self._contender.looks(*_patterns(next(self._lots)))[len(request.results) :][:1]:
+        self._asked_at[step := len(request.results)] += 1
+        lot = 0 if self._search_alike else self._asked_at[step]
+        if calls := self._contender.looks(*_patterns(lot))[step:][:1]:
             return Say(calls=calls, delay=self._delay)
         read, *found = request.results
         assert "value_199" in read, read
@@ -66,8 +68,8 @@ class Script:
 
 
 def _patterns(lot: int) -> tuple[str, str]:
-    """For Grep and for Glob. All find app.py."""
-    return f"value_{lot % 200}", f"*[p{lot}].py" if lot else "*.py"
+    """For Grep and for Glob. All find app.py, and 1,000 differ. One peer's Grep takes only plain text."""
+    return f"value_{lot % 200}"[lot // 200 % 5 :], f"*[p{lot}].py" if lot else "*.py"
 
 
 class LenientServer(ModelServer):
