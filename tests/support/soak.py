@@ -26,6 +26,7 @@ FAULTS = {
     "stalled": Say("Half of an answer. " * 9, fault="stall"),
     "malformed": Say(calls=[Call("Read", '{"file_path": "app.py')]),
 }
+_SANDBOX = re.compile(r"(?m)^(/.*/depute-\w+)/home$")
 _LIMITS = "[limits]\nstall_seconds = 0.5\nmax_agents = 1000000\nmax_budget_usd = 1000000\n"
 
 
@@ -37,10 +38,13 @@ class Abuser:
         self.faults = Counter()
         self.answered = set()
         """The tasks whose reports went out whole."""
+        self.sandboxes = set()
+        """Their throwaway folders, which lie outside TMPDIR among those of other processes."""
 
     def __call__(self, request):
         task = request.prompts[0].splitlines()[0]
         self.asked[task] += 1
+        self.sandboxes.update(_SANDBOX.findall("\n".join(request.results)))
         chance = random.Random(f"{task} {self.asked[task]}")
         if chance.random() < FAILING_SHARE:
             self.faults[name := chance.choice([*FAULTS])] += 1
@@ -54,7 +58,7 @@ class Abuser:
         if task.startswith("lead"):
             return Say(calls=[hand_on_wire(f"worker {n} of {task}", "worker") for n in range(CHILDREN)])
         if lot == 1:
-            return Call("Bash", {"command": "sleep 600 & cat app.py"})
+            return Call("Bash", {"command": "sleep 600 & echo $HOME; cat app.py"})
         return Call("Read", {"file_path": "app.py"})
 
 
@@ -86,7 +90,8 @@ def soak(leads):
     write_agent(Path(), "lead", "tools: Agent(worker)")
     write_agent(Path(), "worker", "tools: Read, Bash")
     write(Path.home() / ".config/depute/config.toml", _LIMITS)
-    items = write(Path("items.txt"), "".join(f"lead {number}\n" for number in range(leads)))
+    tasks = [f"lead {number}" for number in range(leads)]
+    items = write(Path("items.txt"), "\n".join(tasks))
     command = [sys.executable, "-m", "depute", "run", "lead", "{}", "--each-line", items]
     before, abuser, samples = set(Path().rglob("*")), Abuser(), []
     with ModelServer(abuser) as server, tempfile.TemporaryDirectory() as scratch:
@@ -100,9 +105,10 @@ def soak(leads):
                 time.sleep(0.1)
         files = [*Path(scratch).iterdir(), *set(Path().rglob("*")) - before]
     statuses = dict(map(_task_and_status, Path.home().glob(".local/state/depute/runs/*/*.jsonl")))
-    truth = {task: "completed" if task in abuser.answered else "failed" for task in abuser.asked}
+    truth = {task: "completed" if task in abuser.answered else "failed" for task in (*tasks, *abuser.asked)}
     untrue = [task for task in truth.keys() | statuses.keys() if truth.get(task) != statuses.get(task)]
-    left = [*map(str, files), *_processes_in(Path.cwd())]
+    assert abuser.sandboxes, "No command ran in a sandbox, so none could be left behind."
+    left = [*map(str, files), *filter(os.path.lexists, abuser.sandboxes), *_processes_in(Path.cwd())]
     return Outcome(Counter(statuses.values()), untrue, abuser.faults, abuser.asked.total(), samples, left)
 
 
