@@ -120,9 +120,7 @@ def test_half_a_character_in_a_json_report_is_replaced():
     assert check(json.dumps(["app.py:1 sets `A = \ud800`"]), [])[1]["ref"] == "A = ?"
 
 
-@pytest.mark.slow
-def test_the_work_on_a_path_with_many_spaces_grows_linearly():
-    def seen(text):
-        return check("app.py:1", [Sight("Bash", "git diff", text)])
-
-    assert grows_linearly(seen, "+++ ", "a ", "app.py\n@@ -1 +1 @@")
+@pytest.mark.parametrize(("folders", "verdict"), [(500, "verified"), (5000, "unverified")])
+def test_a_line_too_long_for_a_path_is_not_taken_for_one(folders, verdict):
+    diff = Sight("Bash", "git diff", f"+++ {'a/' * folders}app.py\n@@ -1 +1 @@")
+    assert check("app.py:1", [diff])[0]["verdict"] == verdict

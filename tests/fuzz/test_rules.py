@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 from depute.core.errors import UsageError
+from depute.core.rules import parse_rule
 from depute.core.tools import Runs
 from depute.permissions.shell_syntax import Script, as_written, parse
 from tests.permissions.terms import policy
@@ -137,7 +138,13 @@ def test_bash_runs_nothing_that_the_rules_kept_out(pushes, chance):
         *("git status\n\\git push", "git status a\n\\\ngit push", "git status > /dev/null\n\\git push"),
         *("CI=1\n\\git push", "export A\n\\git push", "git status <\\ # ; git push\na"),
         *("''\\git push", "git status $\\\n\ngit push", "cat `\\\\git push`", 'git pu$"sh"'),
-        *("git status >&'$(git push)'", "CI=$ git push", "CI=[\\a git push", "cat <<'E'#$(git push)\nE"),
+        *(
+            "git status >&'$(git push)'",
+            "CI=$ git push",
+            "git>& -push",
+            "CI=[\\a git push",
+            "cat <<'E'#$(git push)\nE",
+        ),
         *("cat <<E'a'\nEa\ngit push\nE'a'", "cat <<E\n E\ncat '\nE\ngit push\n'"),
         *("cat <<E\nEa\ncat '\nE\ngit push\n'", "cat <<E\n \\\nE\ncat '\nE\ngit push\n'"),
     ],
@@ -152,7 +159,23 @@ def test_a_command_may_go_on_over_several_lines():
 
 @pytest.mark.parametrize(
     "text",
-    ["cat <<-E\n\t a\n\tE\n", 'cat <<"A B" # c\nA\nA B', "cat <<\\E\na \\\nE", 'cat "$ a" "b$">a 2>&1;# c'],
+    [
+        "cat <<-E\n\t a\n\tE\n",
+        "ls $a/b/$c/d.log",
+        'cat <<"A B" # c\nA\nA B',
+        "cat <<\\E\na \\\nE",
+        'cat "$ a" "b$">a 2>&1 >&-;# c',
+    ],
 )
 def test_ordinary_documents_quotes_and_comments_are_understood(text):
     assert not parse(text).opaque
+
+
+@pytest.mark.slow
+@fuzzed(0.01)
+def test_the_work_on_white_space_in_a_rule_grows_linearly(chance):
+    def read(text):
+        with pytest.raises(ValueError, match="is not a tool name"):
+            parse_rule(text)
+
+    assert grows_linearly(read, "Read", chance.choice(" \t"), "a")

@@ -5,7 +5,7 @@ import signal
 import time
 from contextlib import suppress
 
-from hypothesis import HealthCheck, currently_in_test_context, given, note, settings
+from hypothesis import HealthCheck, given, note, settings
 from hypothesis import strategies as st
 
 AWKWARD = (
@@ -32,8 +32,7 @@ def fuzzed(share=1):
 
 def shown(value):
     """A failure will print it."""
-    if currently_in_test_context():
-        note(ascii(value))
+    note(ascii(value))
     return value
 
 

@@ -40,7 +40,7 @@ _FORMER_NAMES = {
     "KillBash": "TaskStop",
     "SlashCommand": "Skill",
 }
-_RULE = re.compile(r"\s*([^\s()]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
+_RULE = re.compile(r"\s*+([^\s()]++)\s*+(?:\((.*)\))?\s*+", re.DOTALL)
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_*-]")
 _WILDCARDS = frozenset("*?[")
 _SEPARATORS = frozenset(",;|[]\"'`\u2018\u2019\u201c\u201d\uff0c\u3001")

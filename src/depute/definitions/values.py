@@ -49,7 +49,7 @@ def count(value: Any) -> int:
 
 
 def dollars(value: Any) -> float:
-    return _positive(re.sub(r"(?i)^\$\s*|\s*usd$", "", word(value)), "an amount above 0, such as 0.50")
+    return _positive(re.sub(r"(?i)^\$|usd$", "", word(value)), "an amount above 0, such as 0.50")
 
 
 def seconds(value: Any, usual_unit: str = "s") -> float:

@@ -38,7 +38,12 @@ def _are_divided_wrongly(parent: "Node", left: "Node", right: "Node", source: by
     if not _SPACE.fullmatch(source, left.end_byte, right.start_byte):
         return True
     if parent.type == "command":  # `''\a` is taken for two words.
-        return left.end_byte == right.start_byte and not right.type.endswith("_redirect")
+        touch = left.end_byte == right.start_byte and not right.type.endswith("_redirect")
+        # So is `$a/$b/c`, but that already counts as any words.
+        is_open = left.type == "concatenation" and any(
+            each.type == "simple_expansion" for each in left.children
+        )
+        return touch and not is_open
     # Bash drops the `$` of `a$"b"`.
     return right.type == "string" and source[right.start_byte - 1 : right.start_byte] == b"$"
 

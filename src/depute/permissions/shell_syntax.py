@@ -162,9 +162,9 @@ def _hides_a_command(node: "Node") -> bool:
         )
     if node.type == "file_redirect":
         # In `git > log push`, the parser gives `push` to the redirection, and bash gives it to git.
-        # What follows `>&` bash expands twice, so quotes there protect nothing.
-        is_expanded_twice = re.fullmatch(r"\d*>&(?![\w ./-]*$).*", _text(node), re.DOTALL)
-        return len(node.children_by_field_name("destination")) > 1 or bool(is_expanded_twice)
+        # What follows `>&` bash expands twice, so quotes protect nothing. In `>&-a`, `a` is an argument.
+        is_odd = re.match(r"\d*[<>]&(?! *(?:-|[\w./][\w./-]*)$)", _text(node))
+        return len(node.children_by_field_name("destination")) > 1 or bool(is_odd)
     if node.type == "heredoc_redirect":
         start = next((_text(child) for child in node.children if child.type == "heredoc_start"), "")
         expands = not re.search(r"['\"\\]", start)
