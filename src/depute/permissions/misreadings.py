@@ -1,6 +1,7 @@
 """Where tree-sitter and bash divide a command differently, so that bash could run what no rule saw."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ _ONE_LINE_NODES = frozenset(
     }
 )
 _SPACE = re.compile(rb"(?:[ \t]|\\\n)*+")
+_LONE_DASH = re.compile(rb"[ \t](?:[ \t]|\\\n)*+(-)[ \t](?:[ \t]|\\\n)*+")
 _BETWEEN_WORDS = re.compile(rb"\A|(?<=[ \t\n;&|()])(?<!\\.)")
 _DELIMITER = re.compile(rb"""\\?([\w.-]+)|'([\w. -]+)'|"([\w. -]+)\"""")
 
@@ -32,6 +34,17 @@ def is_misread(node: "Node", source: bytes) -> bool:
             return not _ends_where_bash_ends_it(node, source)
     pairs = pairwise(node.children if node.type in _ONE_LINE_NODES else ())
     return any(_are_divided_wrongly(node, left, right, source) for left, right in pairs)
+
+
+def with_lost_dashes_quoted(nodes: Iterable["Node"], source: bytes) -> bytes:
+    """The parser drops the `-` of `python - <<E` and of `tar xf - 2>&1`, and keeps one in quotes."""
+    pairs = (
+        pair for node in nodes if node.type == "redirected_statement" for pair in pairwise(node.children)
+    )
+    gaps = (_LONE_DASH.fullmatch(source, left.end_byte, right.start_byte) for left, right in pairs)
+    for place in sorted((gap.start(1) for gap in gaps if gap), reverse=True):
+        source = source[:place] + b"'-'" + source[place + 1 :]
+    return source
 
 
 def _are_divided_wrongly(parent: "Node", left: "Node", right: "Node", source: bytes) -> bool:

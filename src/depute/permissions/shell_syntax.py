@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from depute.permissions.misreadings import is_misread
+from depute.permissions.misreadings import is_misread, with_lost_dashes_quoted
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -78,6 +78,9 @@ def parse(command: str) -> Script:
     if not (root := _tree_within_bounds(command)):
         return Script(parts=(), outputs=(), inputs=(), plain=False, opaque=True)
     nodes, source = list(_descendants(root)), command.encode()
+    if (mended := with_lost_dashes_quoted(nodes, source)) != source:
+        root, source = _parser().parse(mended).root_node, mended
+        nodes = list(_descendants(root))
     opaque = root.has_error or bool(_MISPARSED.search(command)) or any(map(_hides_a_command, nodes))
     opaque = opaque or any(is_misread(node, source) for node in nodes)
     redirects = [each for node in nodes if node.type == "file_redirect" for each in _redirected(node)]
