@@ -5,7 +5,7 @@ import signal
 import time
 from contextlib import suppress
 
-from hypothesis import HealthCheck, given, note, settings
+from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
 
 AWKWARD = (
@@ -26,7 +26,10 @@ def fuzzed(share=1):
     Hypothesis picks only the seed, since its own draws would cost more than most parsers do.
     """
     examples = max(1, int(settings().max_examples * share))
-    plan = settings(max_examples=examples, suppress_health_check=[HealthCheck.function_scoped_fixture])
+    phases = [Phase.explicit, Phase.generate]  # A smaller seed gives no smaller input.
+    plan = settings(
+        max_examples=examples, phases=phases, suppress_health_check=[HealthCheck.function_scoped_fixture]
+    )
     return lambda test: plan(given(chance=st.randoms(use_true_random=True))(test))
 
 
