@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import depute
-from benchmarks.measuring import COMMAND, measure_each, median_seconds, process
+from benchmarks.measuring import COMMAND, measure_each, median_seconds, process, run_measured
 from depute.testing import ScriptedModel, call
 from tests.support.servers import Call, ModelServer
 
@@ -18,6 +18,9 @@ from tests.support.servers import Call, ModelServer
 def start_up() -> Iterator[str]:
     floor = median_seconds(lambda: process(sys.executable, "-c", "import click"))
     yield f"--help: {median_seconds(lambda: process(*COMMAND, '--help')) / floor:.2f} times Python with click"
+    libraries = [run_measured(sys.executable, "-c", "import aiohttp, click, msgspec, yaml") for _ in range(7)]
+    least = min(libraries, key=lambda each: each.wall)
+    yield f"Python with depute's four libraries, and no more: {least.wall:.2f} s, {least.megabytes:.0f} MB"
     arrivals: list[float] = []
     waits = []
     with ModelServer(lambda _: arrivals.append(time.perf_counter()) or "Done.") as server:

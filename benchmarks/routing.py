@@ -50,7 +50,7 @@ def main() -> None:
     )
     folder = parser.parse_args().folder
     if not (folder / "routing.tsv").is_file():
-        parser.error(f"{folder} has no routing.tsv.")
+        parser.exit(message=f"Skipped: {folder} has no routing.tsv. Name a folder that has.\n")
     with (folder / "routing.tsv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     definitions = [load_file(path, "user") for path in sorted((folder / "claude").rglob("*.md"))]

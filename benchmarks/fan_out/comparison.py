@@ -30,9 +30,9 @@ _STARTS = [
     Row("the main agent's first request, KB", "main_kilobytes", 1, [DEEPAGENTS]),
 ]
 ROUNDS = {
-    "1": (Load(1), 5, _STARTS),
-    "100": (Load(100), 3, _costs(wall=0.5)),
-    "100-apart": (Load(100, search_alike=False), 3, _costs(wall=0.5)),
+    "1": (Load(1), 7, _STARTS),
+    "100": (Load(100), 5, _costs(wall=0.5)),
+    "100-apart": (Load(100, search_alike=False), 5, _costs(wall=0.5)),
     "1000": (Load(1000), 1, _costs(wall=0.2)),
     "1000-apart": (Load(1000, search_alike=False), 1, _costs(wall=0.2)),
 }
