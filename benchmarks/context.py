@@ -1,6 +1,6 @@
 """Measures how much of the main agent's context delegation saves, and what it costs in tokens and answers.
 
-    python -m benchmarks.context held-out [--model local] [--only TEXT] [--every N] [--timeout S]
+    python -m benchmarks context held-out [--model local] [--only TEXT] [--every N] [--timeout S]
 
 Each question of explore.py goes to `depute -p` twice: as it comes, and with Explore's tools but no Agent.
 What is scored is the main agent's answer. The figures are sums over the questions:

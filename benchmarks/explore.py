@@ -1,6 +1,6 @@
 """Measures how often Explore answers rightly about installed packages, and how long the command takes.
 
-    python -m benchmarks.explore held-out [--model local] [--cold] [--only TEXT] [--every N] [--timeout S]
+    python -m benchmarks explore held-out [--model local] [--cold] [--only TEXT] [--every N] [--timeout S]
 
 A report is right when the first `path:line` in it is a right place. It must also state the value, where a
 value was asked for, or name the calling function, where a caller was. Places, values and callers are read

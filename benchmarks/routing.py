@@ -1,6 +1,6 @@
 """Measures how often agent search puts the right agent among its first ten.
 
-    python -m benchmarks.routing [FOLDER]
+    python -m benchmarks routing [FOLDER]
 
 FOLDER holds agent files under `claude/`, and `routing.tsv`, which pairs a request with the agent that a
 catalog's authors name for it. All the files are searched together, and any agent of the right name counts.

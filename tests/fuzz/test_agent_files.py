@@ -167,7 +167,7 @@ def test_no_damage_around_the_tools_of_a_real_agent_adds_to_them(load, chance):
     assert not (found.agent and sound.agent and may_write(found.agent) and not may_write(sound.agent))
 
 
-@pytest.mark.slow
+@pytest.mark.timed
 @FORMATS
 @fuzzed(0.2)
 def test_the_work_on_a_file_grows_linearly(load, format, chance):

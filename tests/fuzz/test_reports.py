@@ -88,14 +88,14 @@ def test_an_agent_that_saw_nothing_has_nothing_verified(chance):
     assert [each for each in check(report, []) if each["verdict"] == "verified"] == []
 
 
-@pytest.mark.slow
+@pytest.mark.timed
 @fuzzed(0.5)
 def test_the_work_on_a_report_grows_linearly(chance):
     run = pumped(chance, chance.choice(REPORTS), WORDS)
     assert grows_linearly(lambda report: (check(report, SIGHTS), quote(report), inert(report)), *run)
 
 
-@pytest.mark.slow
+@pytest.mark.timed
 @fuzzed(0.5)
 def test_the_work_on_what_was_seen_grows_linearly(chance):
     run = pumped(chance, "\n".join(each.text for each in SIGHTS), WORDS)

@@ -80,14 +80,14 @@ def test_no_damage_after_a_denied_command_gets_it_allowed(chance):
     strict.changed_by(rest)
 
 
-@pytest.mark.slow
+@pytest.mark.timed
 @fuzzed(0.2)
 def test_the_work_on_a_rule_grows_linearly(chance):
     run = pumped(chance, chance.choice(RULES), RULE_WORDS)
     assert grows_linearly(decide_under, *run, size=8000)
 
 
-@pytest.mark.slow
+@pytest.mark.timed
 @fuzzed(0.2)
 def test_the_work_on_a_command_grows_linearly(chance):
     run = pumped(chance, command(chance), SHELL_WORDS)
@@ -171,7 +171,7 @@ def test_ordinary_documents_quotes_and_comments_are_understood(text):
     assert not parse(text).opaque
 
 
-@pytest.mark.slow
+@pytest.mark.timed
 @fuzzed(0.01)
 def test_the_work_on_white_space_in_a_rule_grows_linearly(chance):
     def read(text):

@@ -133,7 +133,7 @@ def test_any_error_page_gives_a_failure_that_can_be_stored(chance):
     assert failure.retry_after is None or failure.retry_after >= 0
 
 
-@pytest.mark.slow
+@pytest.mark.timed
 @PROTOCOLS
 @fuzzed(0.1)
 def test_the_work_grows_linearly_when_an_event_repeats(protocol, chance):
@@ -176,7 +176,7 @@ def test_a_call_that_is_quoted_in_a_fence_before_a_sentence_is_no_stray_call(cha
     assert not holds_a_call(f"It says:\n~~~\n{quoted}\n~~~\nThat is all.", ["note"])
 
 
-@pytest.mark.slow
+@pytest.mark.timed
 @fuzzed(0.5)
 def test_the_work_on_calls_in_text_grows_linearly(chance):
     run = pumped(chance, chance.choice(WRITTEN_CALLS), CALL_WORDS)
