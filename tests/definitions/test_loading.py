@@ -292,6 +292,28 @@ def test_what_may_have_been_meant_otherwise_gets_a_warning(load_fields, lines, r
     assert [name for name, _ in rules(load_fields(lines), "warning")] == [rule]
 
 
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("\ntools: Read\n\nThe prompt.", 6),
+        (" \n\n  readOnly: true\nThe prompt.", 7),
+        ("\nmodel: haiku\ntools:\n  - Read\n\nThe prompt.", 7),
+        ("color: red\n\nmodel: haiku\n\ndisallowedTools: Write\n\nThe prompt.", 9),
+        ("\ntools: Read\n\nmodel: haiku\n---\nThe prompt.", 6),
+    ],
+)
+def test_blank_lines_do_not_hide_a_restriction_below_the_fence(load, body, line):
+    definition = load(f"---\nname: a\ndescription: d\n---\n{body}")
+    assert (definition.agent, rules(definition, "error")) == (None, [("buried-restriction", line)])
+
+
+@pytest.mark.parametrize(
+    "body", ["Role: helper\nTools: Read and others", "You write agents. Give each:\n\ntools: Read"]
+)
+def test_a_prompt_may_speak_of_tools(load, body):
+    assert load(f"---\nname: a\ndescription: d\n---\n\n{body}").agent.prompt == body
+
+
 def test_a_template_in_the_body_is_not_taken_for_frontmatter(load):
     body = "Write agents like this:\n\n```\n---\nname: x\ntools: Read\n---\n```"
     assert load(f"---\nname: a\ndescription: d\n---\n{body}").agent.prompt == body

@@ -12,7 +12,8 @@ from depute.core.text import byte_size, size_in_words
 from depute.definitions.definition import Problem, RejectedError
 
 _OPENING = re.compile(r"((?:\s|#[^\n]*|<!--.*?-->)*+)-{3,}[^\S\n]*\n", re.DOTALL)
-_FILLED_LINES = re.compile(r"[^\S\n]*+\S.*(?:\n[^\S\n]*+\S.*)*+")
+# The lines that touch a fence, and then each paragraph that opens with a key as frontmatter spells one.
+_OVERFLOW = re.compile(r"(?:\n[^\S\n]*+\S.*|\n\s*+[a-z][\w-]*+[^\S\n]*+:.*)*+")
 # What pasting from a web page or a word processor leaves behind. YAML would end a line at the last three.
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u00a0\u202f\u3000\x85\u2028\u2029", " ") | dict.fromkeys("\u200b\ufeff", "")
@@ -70,9 +71,10 @@ def no_frontmatter() -> RejectedError:
 
 
 def _near_fences(body: str, start: int, fence: re.Pattern[str]) -> list[tuple[int, str]]:
-    """The lines that touch the closing fence, or run up to a second one, which may be the real end."""
-    touching = _FILLED_LINES.match(body.partition("\n")[2])
-    first = list(enumerate(touching[0].split("\n"), start + 1)) if touching else []
+    """The lines that follow on from the closing fence, or run up to a second, which may be the real end."""
+    overflow = _OVERFLOW.match(body)
+    assert overflow
+    first = list(enumerate(overflow[0].split("\n"), start))
     second = fence.search(body) if "---" in body else None
     if not second or "```" in (before := body[: second.start()].rstrip()):
         return first
