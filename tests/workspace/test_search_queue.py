@@ -73,3 +73,13 @@ async def test_each_who_shares_a_search_hears_of_its_failure(ask):
     for each in asked:
         with pytest.raises(ToolError, match="no such type"):
             await each
+
+
+async def test_giving_up_a_search_just_as_it_ends_logs_nothing(ask, caplog):
+    for steps in range(300):
+        search = ask(["/bin/true"])
+        for _ in range(steps % 12):
+            await asyncio.sleep(0)
+        search.cancel()
+        await asyncio.wait([search])
+    assert caplog.messages == []

@@ -3,13 +3,14 @@
 import asyncio
 import os
 from collections.abc import Hashable
-from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from msgspec import Struct
 
 from depute.core.calling import end_tasks
 from depute.core.errors import ToolError
+from depute.workspace.running import running
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 MAX_SECONDS = 60
@@ -53,25 +54,22 @@ class SearchQueue:
 
 async def _run(command: list[str], folder: Path, environ: dict[str, str]) -> tuple[bytes, bool]:
     """The output, and whether it is all there is."""
-    pipe = asyncio.subprocess.PIPE
+    output = bytearray()
     try:
-        process = await asyncio.create_subprocess_exec(
-            *command, cwd=folder, env=environ, stdin=asyncio.subprocess.DEVNULL, stdout=pipe, stderr=pipe
-        )
+        async with (
+            running(*command, cwd=folder, env=environ, stdin=DEVNULL, stdout=PIPE, stderr=PIPE) as process,
+            asyncio.timeout(MAX_SECONDS),
+        ):
+            assert process.stdout
+            while chunk := await process.stdout.read(1024 * 1024):
+                output += chunk
+                if len(output) >= MAX_OUTPUT_BYTES:
+                    return bytes(output), False
+            _, complaint = await process.communicate()
+    except TimeoutError:
+        return bytes(output), False
     except OSError as error:
         raise ToolError(f"The search could not start: {error.strerror}.") from None
-    assert process.stdout
-    output, complete = bytearray(), False
-    try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(MAX_SECONDS):
-                while len(output) < MAX_OUTPUT_BYTES and not complete:
-                    output += (chunk := await process.stdout.read(1024 * 1024))
-                    complete = not chunk
-    finally:
-        if not complete and process.returncode is None:
-            process.kill()
-        _, complaint = await process.communicate()
-    if complete and process.returncode and complaint and not output:
+    if process.returncode and complaint and not output:
         raise ToolError(complaint.decode(errors="replace").strip())
-    return bytes(output), complete
+    return bytes(output), True

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from depute.core.errors import ToolError
 from depute.core.workspace import Content
+from depute.workspace.running import running
 
 MAX_SECONDS = 30
 MAX_AT_ONCE = max(4, os.cpu_count() or 1)
@@ -44,28 +45,20 @@ async def convert(job: Job, source: Path | bytes, name: str) -> Content:
     """Raises `ToolError`, with a message that begins with `name`."""
     path, data = ([str(source)], b"") if isinstance(source, Path) else ([], source)
     command = [sys.executable, "-P", "-m", f"{__package__}.child", msgspec.json.encode(job).decode(), *path]
-    async with _slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(MAX_AT_ONCE)):
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *command,
-                cwd="/",
-                env={key: value for key, value in os.environ.items() if key.startswith(_PASSED_ON)},
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise ToolError(f"{name} cannot be converted: {error.strerror}.") from None
-        try:
-            output, complaint = await asyncio.wait_for(process.communicate(data), MAX_SECONDS)
-        except TimeoutError:
-            raise ToolError(f"{name} took more than {MAX_SECONDS} s to convert.") from None
-        finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    process.kill()
-                await process.communicate()
+    environ = {key: value for key, value in os.environ.items() if key.startswith(_PASSED_ON)}
+    try:
+        async with (
+            _slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(MAX_AT_ONCE)),
+            running(
+                *command, cwd="/", env=environ, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
+            ) as process,
+            asyncio.timeout(MAX_SECONDS),
+        ):
+            output, complaint = await process.communicate(data)
+    except TimeoutError:
+        raise ToolError(f"{name} took more than {MAX_SECONDS} s to convert.") from None
+    except OSError as error:
+        raise ToolError(f"{name} cannot be converted: {error.strerror}.") from None
     if process.returncode:
         last_words = complaint.decode(errors="replace").strip().rpartition("\n")[2][:200]
         raise ToolError(f"{name} cannot be converted: {last_words or 'its parser crashed'}.")
