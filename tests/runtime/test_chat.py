@@ -316,3 +316,12 @@ async def test_a_conversation_that_began_in_a_script_learns_that_someone_answers
         await answered(chat, "Second.")
     assert "Nobody can answer" not in model.requests[1].system
     assert all(each in model.requests[1].messages[0].text for each in ("First.", "One.", "Second."))
+
+
+@pytest.mark.parametrize("may_delegate", [True, False])
+async def test_the_prompt_speaks_of_agents_only_to_one_that_can_start_them(project, may_delegate):
+    model = ScriptedModel(["Four."])
+    async with chatting(model, tools=["Read", *["Agent"] * may_delegate]) as chat:
+        await answered(chat, "Two and two?")
+    told = [each in model.requests[0].system for each in ("Hand a task to an agent", "Agents run in")]
+    assert told == [may_delegate] * 2

@@ -18,14 +18,17 @@ from depute.providers.choosing import choice
 from depute.providers.registry import Choice
 from depute.runtime.variables import SEARCHERS
 
+ON_DELEGATING = (
+    "Hand a task to an agent whose description fits it, and hand over wide searches and work that splits "
+    "into independent parts; do small things yourself. Start any agent that the user names, as in "
+    "@agent-NAME. "
+)
 MAIN = Agent(
     name="main",
     prompt=(
         "You work on a software project for its user. Do what they ask, and no more. Read code before you "
-        "change it, and check a change by running it. Hand a task to an agent whose description fits it, and "
-        "hand over wide searches and work that splits into independent parts; do small things yourself. "
-        "Start any agent that the user names, as in @agent-NAME. End with a short answer that is complete in "
-        "itself, with `path:line` for claims about code. Say what failed or is unchecked."
+        f"change it, and check a change by running it. {ON_DELEGATING}End with a short answer that is "
+        "complete in itself, with `path:line` for claims about code. Say what failed or is unchecked."
     ),
 )
 

@@ -11,6 +11,7 @@ from depute.core.model import ENVIRONMENT_HEADING
 from depute.core.text import well_formed
 from depute.permissions.terms import Terms
 from depute.runtime.access import AgentAccess
+from depute.runtime.order import ON_DELEGATING
 
 AGENTS_HEADING = "# Agents that you can start\n"
 SKILLS_HEADING = "# Skills that you can load\n"
@@ -30,7 +31,8 @@ def system_prompt(
     converses: bool,
 ) -> str:
     """What differs between runs comes last, so that a cache can keep the rest."""
-    sections = [agent.prompt, *knowledge]
+    own = agent.prompt if "Agent" in access.built_in else agent.prompt.replace(ON_DELEGATING, "")
+    sections = [own, *knowledge]
     if agents:
         sections.append(AGENTS_HEADING + agents)
     if schema is not None:
@@ -56,7 +58,8 @@ def _environment(agent: Agent, access: AgentAccess, terms: Terms, *, converses: 
         yield f"You may also use {', '.join(map(str, places.extra_dirs))}."
     if converses:
         yield "The user sees all that you write, and can answer."
-        yield "Agents run in the background unless `run_in_background` is false. To wait, end your turn."
+        if "Agent" in access.built_in:
+            yield "Agents run in the background unless `run_in_background` is false. To wait, end your turn."
     else:
         yield "Nobody can answer questions, and only your last message is handed back."
     for only in access.only:
