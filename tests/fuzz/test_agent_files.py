@@ -130,8 +130,8 @@ def may_write(agent):
 
 
 def short_of_the_prompt(before):
-    """Past a closing fence, a gap and then prose, a restriction is prompt text to any reader."""
-    return re.sub(r"(?s)(\n\s*---.*?\n\s*(?:\n|(?=---)))\s*+(?![a-z][\w-]*:|\Z).*", r"\1", before)
+    """Past a closing fence and then a gap, a restriction is prompt text to any reader."""
+    return re.sub(r"(?s)(\n\s*---.*?)\n\s*(\n|---|\Z).*", r"\1", before)
 
 
 def damaged_around(chance, format):

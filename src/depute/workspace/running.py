@@ -16,8 +16,12 @@ async def running(*command: str, **options: Any) -> AsyncIterator[asyncio.subpro
     try:
         yield await asyncio.shield(starting)
     finally:
-        process = await starting
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.kill(process.pid, signal.SIGKILL)
-        await process.communicate()
+        with suppress(OSError):  # A failed start has been raised, or must not hide a cancellation.
+            await _end(await starting)
+
+
+async def _end(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, signal.SIGKILL)
+    await process.communicate()
