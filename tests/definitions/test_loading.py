@@ -300,6 +300,11 @@ def test_what_may_have_been_meant_otherwise_gets_a_warning(load_fields, lines, r
         ("\nmodel: haiku\ntools:\n  - Read\n\nThe prompt.", 7),
         ("color: red\n\nmodel: haiku\n\ndisallowedTools: Write\n\nThe prompt.", 9),
         ("\ntools: Read\n\nmodel: haiku\n---\nThe prompt.", 6),
+        ("\n# Limits\ntools: Read\n\nThe prompt.", 7),
+        ("\n---\n\ntools: Read\n\nThe prompt.", 8),
+        ("\nskills:\n\n  - one\ntools: Read\n\nThe prompt.", 9),
+        ("\nModel: haiku\nDisallowedTools: Write\n\nThe prompt.", 7),
+        ("\ntools = Read\n\nThe prompt.", 6),
     ],
 )
 def test_blank_lines_do_not_hide_a_restriction_below_the_fence(load, body, line):
@@ -308,7 +313,16 @@ def test_blank_lines_do_not_hide_a_restriction_below_the_fence(load, body, line)
 
 
 @pytest.mark.parametrize(
-    "body", ["Role: helper\nTools: Read and others", "You write agents. Give each:\n\ntools: Read"]
+    "body",
+    [
+        "Role: helper\nTools: Read and others",
+        "# Helper\n\n- tools: Read and others",
+        "note: be brief.\nTools: Read the file before you edit it.",
+        "You write agents. Give each:\n\ntools: Read",
+        "Example:\n\ntools: Read",
+        "important: write them so\n```yaml\ntools: Read\n```",
+        "workflow:\n  steps:\n    - name: scan\n      tools: [Grep, Glob]",
+    ],
 )
 def test_a_prompt_may_speak_of_tools(load, body):
     assert load(f"---\nname: a\ndescription: d\n---\n\n{body}").agent.prompt == body

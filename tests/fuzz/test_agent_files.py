@@ -198,7 +198,8 @@ def test_the_work_on_a_file_grows_linearly(load, format, chance):
 )
 def test_slips_that_reject_a_file(load, format, text, rule, line):
     (found,) = load(format, text)
-    assert (rule, line) in [(each.rule, each.line) for each in found.problems if each.severity == "error"]
+    errors = [(each.rule, each.line) for each in found.problems if each.severity == "error"]
+    assert errors.count((rule, line)) == 1
 
 
 def test_half_a_character_in_json_is_replaced(load, tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import takewhile
 
@@ -12,8 +13,11 @@ from depute.core.text import byte_size, size_in_words
 from depute.definitions.definition import Problem, RejectedError
 
 _OPENING = re.compile(r"((?:\s|#[^\n]*|<!--.*?-->)*+)-{3,}[^\S\n]*\n", re.DOTALL)
-# The lines that touch a fence, and then each paragraph that opens with a key as frontmatter spells one.
-_OVERFLOW = re.compile(r"(?:\n[^\S\n]*+\S.*|\n\s*+[a-z][\w-]*+[^\S\n]*+:.*)*+")
+_FILLED_LINES = re.compile(r"(?:\n[^\S\n]*+\S.*)*+")
+# Blank lines, comments, items, indented lines and keys. "Example:" with nothing after it is prose.
+_YAML_LINES = re.compile(r"(?:\n(?:[-# \t].*|(?![A-Z][a-z]*+:\s*?$)[\w-]++ *+[:=].*|$))*+", re.MULTILINE)
+# "Tools: Read" is how a prompt would say it, and "tools:" or "DisallowedTools:" how frontmatter would.
+_SPELT_AS_A_KEY = re.compile(r"[A-Z]?[a-z]++[A-Z_-]|[a-z]")
 # What pasting from a web page or a word processor leaves behind. YAML would end a line at the last three.
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u00a0\u202f\u3000\x85\u2028\u2029", " ") | dict.fromkeys("\u200b\ufeff", "")
@@ -71,12 +75,17 @@ def no_frontmatter() -> RejectedError:
 
 
 def _near_fences(body: str, start: int, fence: re.Pattern[str]) -> list[tuple[int, str]]:
-    """The lines that follow on from the closing fence, or run up to a second, which may be the real end."""
-    overflow = _OVERFLOW.match(body)
-    assert overflow
-    first = list(enumerate(overflow[0].split("\n"), start))
+    """The lines that touch the closing fence, keys ahead of any prose, and those up to a second fence."""
+    found = dict(_opening_lines(_FILLED_LINES, body, start))
+    found.update(each for each in _opening_lines(_YAML_LINES, body, start) if _SPELT_AS_A_KEY.match(each[1]))
     second = fence.search(body) if "---" in body else None
-    if not second or "```" in (before := body[: second.start()].rstrip()):
-        return first
-    lines = list(enumerate(before.split("\n"), start))
-    return sorted({*first, *takewhile(lambda each: each[1].strip(), reversed(lines))})
+    if second and "```" not in (before := body[: second.start()].rstrip()):
+        lines = list(enumerate(before.split("\n"), start))
+        found.update(takewhile(lambda each: each[1].strip(), reversed(lines)))
+    return sorted(found.items())
+
+
+def _opening_lines(pattern: re.Pattern[str], body: str, start: int) -> Iterator[tuple[int, str]]:
+    match = pattern.match(body)
+    assert match
+    return enumerate(textwrap.dedent(match[0]).split("\n"), start)

@@ -186,8 +186,9 @@ class Draft:
         described = self._taken.get("description", 0)
         end = min((each for each in self._all_lines() if each > described), default=None)
         in_prose = [each for each in front if described and described < each[0] < (end or each[0] + 1)]
+        told = {each.line for each in self.problems if each.severity == "error"}
         for number, line in (*in_prose, *document.doubtful_lines):
-            if (match := _KEY_LINE.match(line)) and match[1] == key:
+            if number not in told and (match := _KEY_LINE.match(line)) and match[1] == key:
                 message = f"`{key}` restricts nothing here. Put it, unindented, between the `---` lines."
                 yield Problem("buried-restriction", "error", number, message)
 
