@@ -97,7 +97,7 @@ class PatchView(ScrollView, can_focus=True):
         self.go_to(self.patch.starts[earlier - 1] if earlier else 0)
 
     def render_line(self, y: int) -> Strip:
-        (left, top), width, base = self.scroll_offset, self.size.width, self.rich_style
+        (left, top), width, base = self.scroll_offset, self.size.width, self.visual_style.rich_style
         if (number := top + y) >= len(self.patch.lines):
             return Strip.blank(width, base)
         # A minified file is one line. Twice the cells is enough even with a mark on every letter.

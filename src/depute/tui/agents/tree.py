@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import ClassVar
 
 from rich.text import Text
 from textual import events as ui
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -118,9 +119,12 @@ class AgentTree(Widget, can_focus=True):
         if self._is_in_use:
             lines.append(Text.styled(self._problem, "yellow") if self._problem else _KEYS)
         height = 1 + len(outline.rows) + self._is_in_use
-        if lines != self._lines or height != self._height:
-            self.refresh(layout=height != self._height and not self._is_beside)
-            self._lines, self._height = lines, height
+        if height != self._height and not self._is_beside:
+            self.refresh(layout=True)
+        for y, (old, new) in enumerate(zip_longest(self._lines, lines)):
+            if old != new:
+                self.refresh(Region(0, y, width, 1))
+        self._lines, self._height = lines, height
 
     @property
     def _is_beside(self) -> bool:
@@ -144,9 +148,8 @@ class AgentTree(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         segments = self._lines[y].render(self.app.console) if y < len(self._lines) else ()
-        return (
-            Strip(segments).apply_style(self.rich_style).adjust_cell_length(self.size.width, self.rich_style)
-        )
+        base = self.visual_style.rich_style  # Unlike the widget's own `rich_style`, this is cached.
+        return Strip(segments).apply_style(base).adjust_cell_length(self.size.width, base)
 
     def on_resize(self) -> None:
         self._draw()

@@ -48,12 +48,12 @@ class Rows(ScrollView, can_focus=False):
     def render_line(self, y: int) -> Strip:
         place, width = self.scroll_offset.y + y, self.scrollable_content_region.width
         if place >= len(self.shown):
-            return Strip.blank(width, self.rich_style)
+            return Strip.blank(width, self.visual_style.rich_style)
         line = _line(self.shown[place], width)
         line.truncate(width, overflow="ellipsis", pad=True)
         if place == self._place:
             line = Text.assemble((line.plain, "reverse"))
-        return Strip(line.render(self.app.console)).apply_style(self.rich_style)
+        return Strip(line.render(self.app.console)).apply_style(self.visual_style.rich_style)
 
 
 def standing(definition: Definition) -> str:
