@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import ClassVar
 
 from rich.text import Text
 from textual import events as ui
 from textual.binding import Binding, BindingType
-from textual.geometry import Region, Size
+from textual.geometry import Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -23,6 +22,7 @@ from depute.tui.agents.outline import Outline
 from depute.tui.agents.screen import AgentScreen
 from depute.tui.agents.stopping import stop
 from depute.tui.composer import Composer
+from depute.tui.repainting import refresh_changed_rows
 from depute.tui.session import Session
 from depute.views.board import Activity
 
@@ -121,9 +121,7 @@ class AgentTree(Widget, can_focus=True):
         height = 1 + len(outline.rows) + self._is_in_use
         if height != self._height and not self._is_beside:
             self.refresh(layout=True)
-        for y, (old, new) in enumerate(zip_longest(self._lines, lines)):
-            if old != new:
-                self.refresh(Region(0, y, width, 1))
+        refresh_changed_rows(self, self._lines, lines)
         self._lines, self._height = lines, height
 
     @property

@@ -1,15 +1,15 @@
 """The widget that shows a transcript."""
 
 import time
-from itertools import islice, zip_longest
+from itertools import islice
 
 from rich.text import Text
 from textual import events
-from textual.geometry import Region
 from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
+from depute.tui.repainting import refresh_changed_rows
 from depute.tui.transcript.page import Page, Place
 from depute.tui.transcript.rows import GAP, Row
 from depute.views.board import Activity, Board
@@ -88,9 +88,7 @@ class TranscriptView(Widget):
         else:
             self._top, self._shown = None, list(islice(self._page.up_from(None), height))[::-1]
         self._strips = {line: self._strips[line] for line in self._shown if line in self._strips}
-        for y, (old, new) in enumerate(zip_longest(before, self._shown)):
-            if old != new:
-                self.refresh(Region(0, y, width, 1))
+        refresh_changed_rows(self, before, self._shown)
 
     def render_line(self, y: int) -> Strip:
         if y >= len(self._shown):  # A selection that reaches here takes in the last row.
