@@ -61,11 +61,13 @@ async def _run(command: list[str], folder: Path, environ: dict[str, str]) -> tup
             asyncio.timeout(MAX_SECONDS),
         ):
             assert process.stdout
+            assert process.stderr
             while chunk := await process.stdout.read(1024 * 1024):
                 output += chunk
                 if len(output) >= MAX_OUTPUT_BYTES:
                     return bytes(output), False
-            _, complaint = await process.communicate()
+            complaint = await process.stderr.read()
+            await process.wait()
     except TimeoutError:
         return bytes(output), False
     except OSError as error:
